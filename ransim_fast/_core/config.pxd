@@ -1,0 +1,84 @@
+# What never changes during a run. `ransim_fast.engine_config` fills these structs by name.
+from libc.stdint cimport uint64_t
+
+cdef enum:
+    MAX_SLICES = 8
+    MAX_CELLS = 256
+    TICKS_PER_S = 10
+    QUANTILES = 1024  # sizes, jitter and shadowing are drawn from tables of this length
+    HEADINGS = 256
+    LOSS_LINES = 3
+
+cdef enum Kind:
+    FRAMES, TALK, COMPUTE
+
+cdef struct Slice:
+    int kind
+    bint varied  # has jitter or a spread of sizes
+    int window  # ticks for which arrivals are kept
+    int job_capacity  # arrivals in one tick, over all cells
+    int sender_capacity
+    double deadline_s, drop_s, rate_hz, mean_mbit, session_mbit_per_s
+    double peak_sessions  # in a cell of load 1 at the top of its drift
+    double session_ticks, spurt_ticks, silence_ticks
+    uint64_t cycles_per_tick  # 32.32 fixed point, so no frame is lost or doubled between ticks
+    float sizes_mbit[QUANTILES]
+    float jitters_s[QUANTILES]
+
+cdef struct Sites:
+    float x_m[MAX_CELLS]
+    float y_m[MAX_CELLS]
+    float height_gap_m2[MAX_CELLS]
+    float budget_db[MAX_CELLS]  # full transmit power over noise
+    float load[MAX_CELLS]
+    float loss_at_1m_db[LOSS_LINES][MAX_CELLS]
+    float loss_per_log2_db[LOSS_LINES]  # per doubling of the squared distance
+
+# All that a rule may know about the scenario.
+cdef struct Setting:
+    int slices
+    int kind[MAX_SLICES]
+    float nominal_mbit_per_s[MAX_SLICES]
+    float bandwidth_mhz, round_trip_s
+
+cdef struct Command:
+    float share[MAX_SLICES]
+    float offload, power_db
+
+# Where each observation field sits: within a slice, a cell, a command or the whole row.
+cdef struct Columns:
+    int arrivals, arrived_mbit, on_time, late, dropped, queue_mbit, hol_delay_s, sessions
+    int spectral_efficiency, utilization, energy, edge_jobs, edge_wait_s, cloud_done
+    int announced_sessions, effective, pending, cloud_jobs, cloud_wait_s
+    int per_slice, per_cell, width
+
+cdef struct Config:
+    int cells, slices, user_capacity, gpu_capacity
+    int warmup_ticks, delay_ticks, notice_ticks
+    Slice slice[MAX_SLICES]
+    Sites sites
+    Setting setting
+    Command warmup_command
+    Columns columns
+    # users
+    int refresh_ticks
+    float stride_m, radius_m
+    double drift_amplitude, drift_rad_per_tick
+    float heading_x[HEADINGS]
+    float heading_y[HEADINGS]
+    # radio
+    float efficiency_scale, min_efficiency, max_efficiency, nominal_efficiency
+    float shadow_keep, shadow_sd_db, shadow_step_db
+    float normal[QUANTILES]
+    bint lend_idle_share
+    # GPUs
+    bint has_compute, tenants_vary
+    double edge_job_s, cloud_job_s, round_trip_s, tenants, tenant_stay_ticks
+    # bursts: the scripted ones, then a ring of scheduled groups
+    int scripted_bursts, group_capacity, group_slice, group_min_sessions, group_max_sessions
+    int group_min_ticks, group_max_ticks
+    double group_spacing_s
+
+
+cdef inline double tick_s() noexcept nogil:
+    return 1.0 / TICKS_PER_S

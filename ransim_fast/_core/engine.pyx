@@ -1,0 +1,264 @@
+"""The engine's entry points. `ransim_fast.Simulator` checks every argument before it gets here."""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from .checks cimport RANSIM_CHECKED
+from .config cimport (
+    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, Command, Config,
+)
+from .control cimport commands_at, issue
+from .network cimport serve
+from .observe cimport add_commands, observe_commands, observe_targets, start_world_second
+from .queues cimport queued_jobs
+from .radio cimport path_loss_db
+from .random cimport substream
+from .records cimport JobRecord, Recorder
+from .rules cimport Rule, direct_rule, lookahead_rule, queue_rule
+from .state cimport (
+    ACTIVE, Arena, Burst, Control, Episode, Network, Scratch, bind_control, bind_episode,
+    bind_network, bind_scratch,
+)
+from .world cimport draw, redraw_future, reset_world
+
+BOUNDS_CHECKED = bool(RANSIM_CHECKED)
+SIZES = {
+    "cells": MAX_CELLS, "slices": MAX_SLICES, "quantiles": QUANTILES, "headings": HEADINGS,
+    "ticks_per_s": TICKS_PER_S,
+}
+RULE_ADDRESSES = {
+    "queue": <size_t>queue_rule, "lookahead": <size_t>lookahead_rule, "direct": <size_t>direct_rule,
+}
+
+# One plan's own part of an episode.
+cdef struct Branch:
+    Control control
+    Network network
+
+
+cdef size_t bind_branch(const Config* config, char* base, Branch* branch) noexcept nogil:
+    cdef Arena arena = Arena(base, 0)
+    bind_control(config, &arena, &branch.control)
+    bind_network(config, &arena, &branch.network)
+    return arena.used
+
+
+cdef size_t network_bytes_in_use(const Network* network) noexcept nogil:
+    return <char*>(network.gpu_jobs + network.head.gpu_jobs) - <char*>network.head
+
+
+cdef class Engine:
+    """A scenario's constants. States are rows of bytes that the caller owns."""
+
+    cdef Config config
+    cdef Burst[::1] scripted
+    cdef readonly size_t state_bytes, branch_bytes
+    cdef size_t scratch_bytes
+
+    def __init__(self, Config config, list bursts):
+        cdef Episode episode
+        cdef Branch branch
+        cdef Scratch scratch
+        self.config = config
+        self.state_bytes = bind_episode(&self.config, NULL, &episode)
+        self.branch_bytes = bind_branch(&self.config, NULL, &branch)
+        self.scratch_bytes = bind_scratch(&self.config, NULL, &scratch)
+        layout = [("stream", "u8")] + [(name, "i4") for name in (
+            "start_tick", "end_tick", "cell", "slice", "sessions", "announced")]
+        self.scripted = np.array([(0, *burst) for burst in bursts], dtype=layout)
+
+    def reset(self, unsigned char[:, ::1] states, const uint64_t[::1] seeds):
+        """Fill zeroed states, ready for their warm-up."""
+        cdef const Config* config = &self.config
+        cdef Episode episode
+        cdef Py_ssize_t e
+        cdef int i
+        with nogil:
+            for e in range(states.shape[0]):
+                bind_episode(config, <char*>&states[e, 0], &episode)
+                reset_world(config, &episode.world, seeds[e])
+                for i in range(config.scripted_bursts):
+                    episode.world.bursts[i] = self.scripted[i]
+                    episode.world.bursts[i].stream = substream(~seeds[e], ~<uint64_t>i)
+                for i in range((config.delay_ticks + 1) * config.cells):
+                    episode.control.line[i] = config.warmup_command
+                for i in range(config.cells):
+                    episode.network.cells[i].measured.spectral_efficiency = config.nominal_efficiency
+                    episode.network.cells[i].edge_free_s = -config.warmup_ticks
+
+    def run(
+        self, unsigned char[:, ::1] states, size_t rule, const float[:, :, :, ::1] theta,
+        float[:, :, ::1] observations, unsigned char[::1] records=None,
+    ):
+        """Advance by `theta[episode, second, cell]`. Returns how many records were written."""
+        cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
+        cdef Scratch scratch
+        cdef Episode episode
+        cdef Recorder recorder = Recorder(NULL, 0, 0, 0)
+        cdef Py_ssize_t e, second
+        cdef bint overflowed = False
+        if records is not None:
+            recorder = Recorder(<JobRecord*>&records[0], 0, records.shape[0] // sizeof(JobRecord), 0)
+        with nogil:
+            bind_scratch(&self.config, <char*>&memory[0], &scratch)
+            for e in range(states.shape[0]):
+                bind_episode(&self.config, <char*>&states[e, 0], &episode)
+                recorder.episode = e
+                for second in range(theta.shape[1]):
+                    run_second(
+                        &self.config, &episode, <Rule>rule, &theta[e, second, 0, 0], theta.shape[3],
+                        &observations[e, second, 0], &scratch,
+                        &recorder if recorder.records else NULL)
+                overflowed |= episode.world.head.overflowed | episode.network.head.overflowed
+        refuse_overflow(overflowed)
+        return recorder.count
+
+    def redraw(self, unsigned char[:, ::1] states, uint64_t seed, uint64_t future):
+        cdef Episode episode
+        cdef Py_ssize_t e
+        for e in range(states.shape[0]):
+            bind_episode(&self.config, <char*>&states[e, 0], &episode)
+            redraw_future(&self.config, &episode.world, seed, future)
+
+    def branch(
+        self, const unsigned char[:, ::1] states, size_t rule, const float[:, :, :, :, ::1] plans,
+        uint64_t seed, uint64_t first_future, float[:, :, :, ::1] shared,
+        float[:, :, :, :, ::1] branched,
+    ):
+        """Serve `plans[episode, plan, knot, cell]` on redrawn futures, leaving `states` alone.
+
+        Target fields go to `shared[episode, future, second]` for the whole seconds inside the
+        delay, and to `branched[episode, future, plan, second]` after them.
+        """
+        cdef const Config* config = &self.config
+        cdef Py_ssize_t count = plans.shape[1], e, future, k
+        cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
+        cdef unsigned char[::1] copy = np.empty(self.state_bytes, np.uint8)
+        cdef unsigned char[:, ::1] blocks = np.empty((count, self.branch_bytes), np.uint8)
+        cdef unsigned char[::1] pointers = np.empty(count * sizeof(Branch), np.uint8)
+        cdef Branch* branches = <Branch*>&pointers[0]
+        cdef Scratch scratch
+        cdef Episode episode
+        cdef bint overflowed = False
+        with nogil:
+            bind_scratch(config, <char*>&memory[0], &scratch)
+            bind_episode(config, <char*>&copy[0], &episode)
+            for k in range(count):
+                bind_branch(config, <char*>&blocks[k, 0], &branches[k])
+            for e in range(states.shape[0]):
+                for future in range(branched.shape[1]):
+                    memcpy(&copy[0], &states[e, 0], self.state_bytes)
+                    redraw_future(config, &episode.world, seed, first_future + future)
+                    run_branches(config, &episode, branches, <Rule>rule, plans[e],
+                                 shared[e, future], branched[e, future], &scratch)
+                    overflowed |= episode.world.head.overflowed
+                    for k in range(count):
+                        overflowed |= branches[k].network.head.overflowed
+        refuse_overflow(overflowed)
+
+    def jobs_in_system(self, const unsigned char[::1] state):
+        """Jobs on the radio or at a GPU, by cell and slice."""
+        cdef const Config* config = &self.config
+        cdef Episode episode
+        cdef int c, s
+        bind_episode(config, <char*>&state[0], &episode)
+        counts = np.zeros((config.cells, config.slices), np.int64)
+        for c in range(config.cells):
+            for s in range(config.slices):
+                counts[c, s] = queued_jobs(
+                    config, &episode.world, c, s, &episode.network.queues[c * config.slices + s])
+        for c in range(episode.network.head.gpu_jobs):
+            counts[episode.network.gpu_jobs[c].cell, episode.network.gpu_jobs[c].slice] += 1
+        return counts
+
+    def users(self, const unsigned char[::1] state):
+        """(slot, x_m, y_m, cell, slice, snr_db) of every active user."""
+        cdef Episode episode
+        cdef int u
+        bind_episode(&self.config, <char*>&state[0], &episode)
+        found = []
+        for u in range(episode.world.head.user_end):
+            user = &episode.world.users[u]
+            if user.presence == ACTIVE:
+                found.append((u, user.x_m, user.y_m, episode.world.cell[u], user.slice,
+                              10 * np.log10(episode.world.signal[u])))
+        return found
+
+    def path_loss_db(self, int cell, float x_m, float y_m):
+        if not 0 <= cell < self.config.cells:
+            raise IndexError(f"there is no cell {cell}")
+        return path_loss_db(&self.config.sites, cell, x_m, y_m)
+
+
+cdef refuse_overflow(bint overflowed):
+    # Capacities stand ten standard deviations above the peak load, so this would be a bug.
+    if overflowed:
+        raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
+
+
+cdef void run_second(
+    const Config* config, Episode* episode, Rule rule, const float* theta, int parameters,
+    float* row, Scratch* scratch, Recorder* recorder,
+) noexcept nogil:
+    cdef Command* pending
+    cdef Command* effective
+    cdef int tick, c
+    for tick in range(episode.world.head.tick, episode.world.head.tick + TICKS_PER_S):
+        pending = issue(config, rule, theta, parameters, &episode.network, &episode.control, tick)
+        if tick < config.warmup_ticks:  # the rule runs only to fill its memory
+            for c in range(config.cells):
+                pending[c] = config.warmup_command
+        effective = commands_at(config, &episode.control, tick)
+        draw(config, &episode.world)
+        serve(config, &episode.world, &episode.network, effective, scratch, recorder)
+        add_commands(config, pending, scratch.pending_sum)
+        add_commands(config, effective, scratch.effective_sum)
+    observe_targets(config, &episode.world, &episode.network, row)
+    observe_commands(config, scratch.pending_sum, row + config.columns.pending)
+    observe_commands(config, scratch.effective_sum, row + config.columns.effective)
+    start_world_second(config, &episode.world)
+
+
+cdef void run_branches(
+    const Config* config, Episode* episode, Branch* branches, Rule rule,
+    const float[:, :, :, ::1] plans, float[:, ::1] shared, float[:, :, ::1] branched,
+    Scratch* scratch,
+) noexcept nogil:
+    """Draw each tick once. Inside the delay serve it once too; after it, once for each plan."""
+    cdef Py_ssize_t count = plans.shape[0], k
+    cdef int ticks = (shared.shape[0] + branched.shape[1]) * TICKS_PER_S, ahead, tick, second
+    cdef bint together, closing
+    cdef Network* network
+    for k in range(count):
+        memcpy(branches[k].control.memory, episode.control.memory,
+               <char*>episode.network.head - <char*>episode.control.memory)
+
+    for ahead in range(ticks):
+        tick = episode.world.head.tick
+        second = ahead // TICKS_PER_S
+        together = ahead < config.delay_ticks
+        closing = (ahead + 1) % TICKS_PER_S == 0
+        draw(config, &episode.world)
+        for k in range(count):
+            if ahead == config.delay_ticks:
+                memcpy(branches[k].network.head, episode.network.head,
+                       network_bytes_in_use(&episode.network))
+            network = &episode.network if together else &branches[k].network
+            if ahead + config.delay_ticks < ticks:  # a later command could not take effect
+                issue(config, rule, &plans[k, min(second, 1), 0, 0], plans.shape[3], network,
+                      &branches[k].control, tick)
+            if not together:
+                serve(config, &episode.world, network,
+                      commands_at(config, &branches[k].control, tick), scratch, NULL)
+                if closing:
+                    observe_targets(config, &episode.world, network,
+                                    &branched[k, second - shared.shape[0], 0])
+        if together:
+            serve(config, &episode.world, &episode.network,
+                  commands_at(config, &episode.control, tick), scratch, NULL)
+            if closing:
+                observe_targets(config, &episode.world, &episode.network, &shared[second, 0])
+        if closing:
+            start_world_second(config, &episode.world)

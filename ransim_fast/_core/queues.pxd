@@ -1,0 +1,124 @@
+# One FIFO per cell and slice, served job by job in continuous time:
+#   leave = min(max(previous leave, arrival) + size / rate, arrival + drop time)
+from .checks cimport checked
+from .config cimport COMPUTE, MAX_SLICES, Config, Slice, tick_s
+from .fastmath cimport higher, lower
+from .gpu cimport admit
+from .records cimport Recorder, record
+from .state cimport DROPPED, LATE, ON_TIME, Job, Network, Queue, Scratch, World
+
+
+cdef inline int slot_of(const Config* config, const World* world, int s, int lag) noexcept nogil:
+    cdef int slot = world.head.slot[s] - checked(lag, config.slice[s].window)
+    return slot + config.slice[s].window if slot < 0 else slot
+
+
+cdef inline float drain(
+    const Config* config, const World* world, int c, int s, Queue* queue, float share,
+    double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder,
+) noexcept nogil:
+    """Serve a queue for one tick and return the seconds it was busy.
+
+    Jobs that get through go on to `gpus`, or are complete if that is NULL.
+    """
+    cdef const Slice* slice = &config.slice[s]
+    cdef const float* seconds_per_mbit = scratch.seconds_per_mbit
+    cdef const Job* job
+    cdef const Job* first
+    cdef const Job* end
+    cdef const int* bounds
+    cdef float slowdown = <float>1 / higher(share, 1e-12), end_s = tick_s()
+    cdef float deadline_s = slice.deadline_s, drop_s = slice.drop_s, sent_mbit = queue.sent_mbit
+    cdef float free_s = 0, busy_s = 0, offset_s, arrival_s, begin_s, pace, finish_s, leave_s
+    cdef double whole_mbit = queue.whole_mbit + world.sources[c * config.slices + s].tick_mbit
+    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, slot
+    cdef bint is_dropped, is_on_time
+
+    while lag >= 0:
+        slot = slot_of(config, world, s, lag)
+        bounds = world.first_job[s] + slot * (config.cells + 1) + c
+        first = world.jobs[s] + <size_t>slot * slice.job_capacity + bounds[0]
+        end = first + (checked(bounds[1], slice.job_capacity + 1) - bounds[0])
+        job = first + checked(index, end - first + 1)
+        offset_s = lag * end_s
+        while job < end:
+            arrival_s = job.time_s - offset_s
+            begin_s = higher(free_s, arrival_s)
+            pace = slowdown * seconds_per_mbit[checked(job.user, world.head.user_end)]
+            finish_s = begin_s + (job.mbit - sent_mbit) * pace
+            leave_s = lower(finish_s, arrival_s + drop_s)
+            if leave_s > end_s:
+                break
+            is_dropped = finish_s > leave_s
+            is_on_time = finish_s <= arrival_s + deadline_s
+            if gpus and not is_dropped:
+                admit(config, gpus, c, s, job, start_s + arrival_s, start_s + leave_s,
+                      scratch.efficiency[job.user])
+            else:
+                left += 1
+                dropped += is_dropped
+                on_time += is_on_time
+                if recorder:
+                    record(recorder, c, s, (not is_on_time) + is_dropped, start_s + arrival_s,
+                           leave_s - arrival_s, 0, job.mbit, scratch.efficiency[job.user], False)
+            busy_s += leave_s - begin_s
+            whole_mbit -= job.mbit
+            sent_mbit = 0
+            free_s = leave_s
+            job += 1
+        if job < end:
+            # The head job is still on the air when the tick ends.
+            busy_s += end_s - begin_s
+            sent_mbit = lower(sent_mbit + higher(end_s - begin_s, 0) / pace, job.mbit)
+            queue.hol_delay_s = higher(end_s - arrival_s, 0)
+            index = job - first
+            break
+        lag -= 1
+        index = 0
+    else:
+        whole_mbit = 0
+        queue.hol_delay_s = 0
+
+    queue.lag = lag + 1
+    queue.index = index
+    queue.whole_mbit = whole_mbit
+    queue.sent_mbit = sent_mbit
+    queue.outcomes[<int>ON_TIME] += on_time
+    queue.outcomes[<int>DROPPED] += dropped
+    queue.outcomes[<int>LATE] += left - on_time - dropped
+    return busy_s
+
+
+cdef inline float backlog_mbit(const Queue* queue) noexcept nogil:
+    return higher(queue.whole_mbit - queue.sent_mbit, 0)
+
+
+cdef inline void lend_idle_share(
+    const Config* config, const World* world, const Network* network, int c, float* share,
+    const Scratch* scratch,
+) noexcept nogil:
+    """Try the tick under hard partitions, then hand the idle airtime out by remaining backlog."""
+    cdef float backlog[MAX_SLICES]
+    cdef float idle = 1, total_mbit = 0
+    cdef Queue trial
+    cdef int s
+    for s in range(config.slices):
+        trial = network.queues[c * config.slices + s]
+        idle -= share[s] * drain(config, world, c, s, &trial, share[s], 0, scratch, NULL, NULL) / tick_s()
+        backlog[s] = backlog_mbit(&trial)
+        total_mbit += backlog[s]
+    if total_mbit > 0 and idle > 0:
+        for s in range(config.slices):
+            share[s] += idle * backlog[s] / total_mbit
+
+
+cdef inline int queued_jobs(
+    const Config* config, const World* world, int c, int s, const Queue* queue
+) noexcept nogil:
+    """Between ticks."""
+    cdef int count = -queue.index, lag
+    cdef const int* bounds
+    for lag in range(queue.lag):
+        bounds = world.first_job[s] + slot_of(config, world, s, lag) * (config.cells + 1) + c
+        count += bounds[1] - bounds[0]
+    return count

@@ -1,0 +1,159 @@
+# A user's life: birth, talk spurts, handover and departure. All happen on tick boundaries.
+from libc.math cimport exp, sin
+from libc.stdint cimport uint32_t, uint64_t
+
+from .checks cimport checked
+from .config cimport TALK, Config, Slice
+from .mobility cimport place, walk
+from .radio cimport refresh_gains
+from .random cimport below, exponential, holding_ticks, next_bits, poisson, substream, uniform
+from .state cimport ACTIVE, LINGERING, NEVER, VACANT, Source, User, World
+from .traffic cimport set_sending
+
+cdef enum:
+    NO_BURST = -1
+    PLACEMENT_TRIES = 64
+
+
+cdef inline void count_user(const Config* config, World* world, int u, int change) noexcept nogil:
+    cdef int cell = checked(world.cell[u], config.cells)
+    world.attached[cell] += change
+    world.sources[cell * config.slices + world.users[u].slice].sessions += change
+    world.counted[u] = change > 0
+
+
+cdef inline void schedule(World* world, int u) noexcept nogil:
+    cdef User* user = &world.users[u]
+    world.wake_tick[u] = min(user.end_tick, user.toggle_tick, user.refresh_tick)
+
+
+cdef inline void draw_timers(const Config* config, World* world, int u, int tick) noexcept nogil:
+    """When the session ends and when it next starts or stops talking, given its state at `tick`."""
+    cdef User* user = &world.users[u]
+    cdef const Slice* slice = &config.slice[user.slice]
+    if user.burst == NO_BURST:
+        user.end_tick = tick + holding_ticks(&user.stream, slice.session_ticks)
+    else:
+        user.end_tick = world.bursts[user.burst].end_tick
+    user.toggle_tick = next_toggle_tick(slice, user, tick)
+    schedule(world, u)
+
+
+cdef inline int next_toggle_tick(const Slice* slice, User* user, int tick) noexcept nogil:
+    if slice.silence_ticks == 0:
+        return NEVER
+    return tick + holding_ticks(
+        &user.stream, slice.spurt_ticks if user.sending else slice.silence_ticks)
+
+
+cdef inline void start_session(
+    const Config* config, World* world, int home, int s, int burst, uint64_t key
+) noexcept nogil:
+    cdef int u = 0, tick = world.head.tick, attempt
+    while u < world.head.user_end and world.users[u].presence != VACANT:
+        u += 1
+    if u == config.user_capacity:
+        world.head.overflowed = True
+        return
+    world.head.user_end = max(world.head.user_end, u + 1)
+
+    cdef const Slice* slice = &config.slice[s]
+    cdef User* user = &world.users[u]
+    user.stream = substream(key, 0)
+    user.job_stream = substream(key, 1)
+    user.presence = ACTIVE
+    user.slice = s
+    user.home = home
+    user.burst = burst
+    user.phase = <uint32_t>next_bits(&user.stream)
+    user.refresh_tick = tick + config.refresh_ticks if config.refresh_ticks else NEVER
+
+    # A burst names a cell, so its users stand where that cell is the strongest.
+    for attempt in range(PLACEMENT_TRIES):
+        place(config, user)
+        world.cell[u] = refresh_gains(config, world, u, True)
+        if burst == NO_BURST or world.cell[u] == home:
+            break
+    count_user(config, world, u, 1)
+    cdef double cycle_ticks = slice.spurt_ticks + slice.silence_ticks
+    set_sending(config, world, u, uniform(&user.stream) * cycle_ticks < slice.spurt_ticks)
+    draw_timers(config, world, u, tick)
+
+
+cdef inline void wake_user(const Config* config, World* world, int u) noexcept nogil:
+    cdef User* user = &world.users[u]
+    cdef int tick = world.head.tick, strongest
+    cdef bint sending = user.sending
+    if user.presence == LINGERING:
+        user.presence = VACANT
+        world.wake_tick[u] = NEVER
+        return
+    if user.end_tick <= tick:
+        set_sending(config, world, u, False)
+        count_user(config, world, u, -1)
+        user.presence = LINGERING
+        world.wake_tick[u] = tick + config.slice[user.slice].window
+        return
+    if user.refresh_tick <= tick:
+        user.refresh_tick = tick + config.refresh_ticks
+        walk(config, user)
+        strongest = refresh_gains(config, world, u, False)
+        if strongest != world.cell[u]:
+            set_sending(config, world, u, False)
+            count_user(config, world, u, -1)
+            world.cell[u] = strongest
+            count_user(config, world, u, 1)
+            set_sending(config, world, u, sending)
+    if user.toggle_tick <= tick:
+        set_sending(config, world, u, not sending)
+        user.toggle_tick = next_toggle_tick(&config.slice[user.slice], user, tick)
+    schedule(world, u)
+
+
+cdef inline void offer_session(
+    const Config* config, World* world, int c, int s, double birth_tick
+) noexcept nogil:
+    """Thin a birth drawn at the peak rate down to the cell's drifting rate."""
+    cdef uint64_t* stream = &world.sources[c * config.slices + s].birth_stream
+    cdef double wave = sin(world.drift_phase[c] + config.drift_rad_per_tick * birth_tick)
+    if uniform(stream) < exp(config.drift_amplitude * (wave - 1)):
+        start_session(config, world, c, s, NO_BURST, next_bits(stream))
+
+
+cdef inline double birth_gap_ticks(const Config* config, World* world, int c, int s) noexcept nogil:
+    cdef double peak_sessions = config.slice[s].peak_sessions * config.sites.load[c]
+    if peak_sessions == 0:
+        return NEVER
+    cdef uint64_t* stream = &world.sources[c * config.slices + s].birth_stream
+    return exponential(stream) * config.slice[s].session_ticks / peak_sessions
+
+
+cdef inline void populate(const Config* config, World* world, int c, int s) noexcept nogil:
+    """Start with the users that an endless past would have left."""
+    cdef uint64_t* stream = &world.sources[c * config.slices + s].birth_stream
+    cdef int candidate
+    for candidate in range(poisson(stream, config.slice[s].peak_sessions * config.sites.load[c])):
+        offer_session(config, world, c, s, -exponential(stream) * config.slice[s].session_ticks)
+
+
+cdef inline void advance_sessions(const Config* config, World* world) noexcept nogil:
+    cdef int tick = world.head.tick, u, c, s, i, due_count, block = 0
+    cdef int due[256]
+    cdef Source* source = world.sources
+
+    # List first and act after: few users are due, and a branch on each would mispredict.
+    while block < world.head.user_end:
+        due_count = 0
+        for u in range(block, min(block + 256, world.head.user_end)):
+            due[due_count] = u
+            due_count += world.wake_tick[u] <= tick
+        for i in range(due_count):
+            wake_user(config, world, due[i])
+        block += 256
+
+    for c in range(config.cells):
+        for s in range(config.slices):
+            while source.next_birth_tick <= tick:
+                offer_session(config, world, c, s, source.next_birth_tick)
+                source.next_birth_tick += birth_gap_ticks(config, world, c, s)
+            source += 1

@@ -1,0 +1,194 @@
+# An episode is one flat block of bytes in three parts:
+#   World    users and their arrivals, which no command can change
+#   Control  the rule's memory and the line of delayed commands
+#   Network  queues and GPUs, which commands do change
+# The structs of those names hold pointers into the block and are rebuilt on every call.
+from libc.stdint cimport uint32_t, uint64_t
+
+from .config cimport MAX_SLICES, Command, Config
+
+cdef enum:
+    RULE_MEMORY = 2 * MAX_SLICES
+    NEVER = 0x7FFFFFFF
+
+cdef enum Presence:
+    VACANT, ACTIVE, LINGERING  # a user who left keeps its link until its last job must be gone
+
+cdef enum Outcome:
+    ON_TIME, LATE, DROPPED
+
+cdef struct User:
+    uint64_t stream, job_stream
+    float x_m, y_m
+    int presence, slice, home, heading, burst
+    bint sending
+    uint32_t phase
+    int end_tick, toggle_tick, refresh_tick
+
+cdef struct Sender:
+    uint32_t phase
+    int user
+
+cdef struct Job:
+    float time_s  # since the start of its own tick
+    float mbit, offload_draw
+    int user
+
+cdef struct Burst:
+    uint64_t stream
+    int start_tick, end_tick, cell, slice, sessions
+    bint announced
+
+# The traffic of one cell and slice.
+cdef struct Source:
+    uint64_t birth_stream, job_stream
+    double next_birth_tick, poisson_credit
+    double tick_mbit, second_mbit
+    int second_arrivals, sessions, announced
+
+cdef struct WorldHead:
+    uint64_t seed, tenant_stream, group_key
+    double tenants, next_tenant_tick
+    int tick  # the one being drawn, or the next between calls
+    int user_end  # no slot from here on was ever used
+    int last_group  # the one group that is drawn but not yet announced
+    int slot[MAX_SLICES]  # of the latest tick, in each slice's window of arrivals
+    bint overflowed
+
+cdef struct World:
+    WorldHead* head
+    Source* sources  # [cell][slice]
+    double* drift_phase  # [cell]
+    Burst* bursts
+    int* attached  # [cell] active users
+    User* users
+    int* wake_tick  # [user] its next event
+    int* cell  # [user] serving cell
+    float* counted  # [user] 1 while active
+    float* signal  # [user] gain from the serving cell, over noise
+    float* interference  # [cell][user] the same from every other cell
+    float* shadow_db  # [user][cell]
+    Sender* senders[MAX_SLICES]  # ordered by cell, then phase
+    int* first_sender[MAX_SLICES]  # [cell + 1]
+    Job* jobs[MAX_SLICES]  # [window][job_capacity], ordered by cell, then time
+    int* first_job[MAX_SLICES]  # [window][cell + 1]
+
+# A FIFO is a cursor into the world's arrivals, so copying one copies no jobs.
+cdef struct Queue:
+    double whole_mbit  # counting the head job in full
+    float sent_mbit, hol_delay_s
+    int lag, index  # the head job: ticks ago, and place among that tick's arrivals
+    int outcomes[3]
+
+# What a rule sees of its cell after a tick.
+cdef struct Measurement:
+    float arrival_mbit_per_s[MAX_SLICES]
+    float announced_mbit_per_s[MAX_SLICES]
+    float queue_mbit[MAX_SLICES]
+    float spectral_efficiency, utilization, edge_wait_s, cloud_wait_s
+
+cdef struct Cell:
+    Measurement measured
+    double edge_free_s
+    float efficiency_sum, utilization_sum, energy_sum, offload
+    int cloud_done
+
+cdef struct GpuJob:
+    double arrival_s, ready_s, done_s, expiry_s
+    double work_s  # GPU time still needed
+    float mbit, efficiency
+    int cell, slice
+    bint offloaded, dropped
+
+cdef struct NetworkHead:
+    int gpu_jobs
+    bint overflowed
+
+cdef struct Network:
+    NetworkHead* head
+    Cell* cells
+    Queue* queues  # [cell][slice]
+    GpuJob* gpu_jobs  # last, so that a copy can stop at the ones in use
+
+cdef struct Control:
+    float* memory  # [cell][RULE_MEMORY]
+    Command* line  # [delay_ticks + 1][cell]
+
+cdef struct Episode:
+    World world
+    Control control
+    Network network
+
+# Working memory for one call.
+cdef struct Scratch:
+    float* efficiency  # [user]
+    float* seconds_per_mbit  # [user] with the whole carrier
+    int* sharing  # [gpu job] those on the cloud processor
+    Command* effective_sum  # [cell]
+    Command* pending_sum  # [cell]
+
+cdef struct Arena:
+    char* base  # NULL when only measuring
+    size_t used
+
+
+cdef inline void* carve(Arena* arena, size_t size) noexcept nogil:
+    cdef size_t start = arena.used
+    arena.used += (size + 15) // 16 * 16
+    return <void*>(<size_t>arena.base + start)
+
+
+cdef inline void bind_world(const Config* config, Arena* arena, World* world) noexcept nogil:
+    cdef size_t cells = config.cells, users = config.user_capacity, window
+    cdef int s
+    world.head = <WorldHead*>carve(arena, sizeof(WorldHead))
+    world.sources = <Source*>carve(arena, cells * config.slices * sizeof(Source))
+    world.drift_phase = <double*>carve(arena, cells * sizeof(double))
+    world.bursts = <Burst*>carve(
+        arena, (config.scripted_bursts + config.group_capacity) * sizeof(Burst))
+    world.attached = <int*>carve(arena, cells * sizeof(int))
+    world.users = <User*>carve(arena, users * sizeof(User))
+    world.wake_tick = <int*>carve(arena, users * sizeof(int))
+    world.cell = <int*>carve(arena, users * sizeof(int))
+    world.counted = <float*>carve(arena, users * sizeof(float))
+    world.signal = <float*>carve(arena, users * sizeof(float))
+    world.interference = <float*>carve(arena, cells * users * sizeof(float))
+    world.shadow_db = <float*>carve(
+        arena, cells * users * sizeof(float) if config.shadow_sd_db > 0 else 0)
+    for s in range(config.slices):
+        window = config.slice[s].window
+        world.senders[s] = <Sender*>carve(arena, config.slice[s].sender_capacity * sizeof(Sender))
+        world.first_sender[s] = <int*>carve(arena, (cells + 1) * sizeof(int))
+        world.first_job[s] = <int*>carve(arena, window * (cells + 1) * sizeof(int))
+        world.jobs[s] = <Job*>carve(arena, window * config.slice[s].job_capacity * sizeof(Job))
+
+
+cdef inline void bind_control(const Config* config, Arena* arena, Control* control) noexcept nogil:
+    control.memory = <float*>carve(arena, config.cells * RULE_MEMORY * sizeof(float))
+    control.line = <Command*>carve(arena, (config.delay_ticks + 1) * config.cells * sizeof(Command))
+
+
+cdef inline void bind_network(const Config* config, Arena* arena, Network* network) noexcept nogil:
+    network.head = <NetworkHead*>carve(arena, sizeof(NetworkHead))
+    network.cells = <Cell*>carve(arena, config.cells * sizeof(Cell))
+    network.queues = <Queue*>carve(arena, config.cells * config.slices * sizeof(Queue))
+    network.gpu_jobs = <GpuJob*>carve(arena, config.gpu_capacity * sizeof(GpuJob))
+
+
+cdef inline size_t bind_episode(const Config* config, char* base, Episode* episode) noexcept nogil:
+    """Point `episode` into the block at `base`, and return the block's size."""
+    cdef Arena arena = Arena(base, 0)
+    bind_world(config, &arena, &episode.world)
+    bind_control(config, &arena, &episode.control)
+    bind_network(config, &arena, &episode.network)
+    return arena.used
+
+
+cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scratch) noexcept nogil:
+    cdef Arena arena = Arena(base, 0)
+    scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
+    scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
+    scratch.sharing = <int*>carve(&arena, config.gpu_capacity * sizeof(int))
+    scratch.effective_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
+    scratch.pending_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
+    return arena.used

@@ -1,0 +1,88 @@
+"""How much room an episode needs, and the limits past which a scenario is refused."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ransim_fast.errors import InputError
+from ransim_fast.scenario import STUDY_CELLS, Scenario
+
+TICK_S = 0.1
+MAX_USERS = 100_000
+MAX_JOBS_PER_S = 5_000_000
+MAX_EPISODE_BYTES = 1 << 30
+MAX_BATCH_BYTES = 8 << 30
+
+
+class SliceRoom(NamedTuple):
+    peak_sessions: float  # born in a cell of load 1, at the top of its drift
+    window: int  # ticks for which a job can stay
+    users: int
+    senders: int
+    jobs_per_tick: int
+    gpu_jobs: int
+
+
+def drift_amplitude(scenario: Scenario) -> float:
+    return scenario.users.load_log_sd * math.sqrt(2)
+
+
+def group_slice(scenario: Scenario) -> str | None:
+    """Groups join the first frames slice; without one there are none."""
+    names = [name for name, item in scenario.slices.items() if item.kind == "frames"]
+    return names[0] if names and scenario.groups.count else None
+
+
+def group_spacing_s(scenario: Scenario) -> float:
+    return 120 * STUDY_CELLS / max(scenario.groups.count * scenario.cells, 1e-4)
+
+
+def groups_within(scenario: Scenario, extra_s: float) -> int:
+    """The most groups that can be running, or within `extra_s` of it, at once."""
+    span_s = 1.25 * scenario.groups.duration_s + extra_s + 2
+    return math.ceil(span_s / group_spacing_s(scenario)) + 1
+
+
+def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
+    amplitude = drift_amplitude(scenario)
+    peak_over_mean = math.exp(amplitude) / float(np.i0(amplitude))
+    site_load = sum(site.load for site in scenario.sites) if scenario.sites else scenario.cells
+    rooms, users, jobs_per_s = [], 0.0, 0.0
+    for name, item in scenario.slices.items():
+        mean = item.load * item.nominal_jobs_per_s / (item.rate_hz * item.sending_share)
+        users += mean * site_load
+        jobs_per_s += item.load * item.nominal_jobs_per_s * site_load
+        window = math.ceil(item.deadline_s * scenario.network.drop_after_deadlines / TICK_S) + 2
+        stay_s = window * TICK_S
+
+        extra = sum(burst.sessions for burst in scenario.bursts if burst.slice == name)
+        if name == group_slice(scenario):
+            extra += scenario.groups.max_sessions * groups_within(scenario, stay_s)
+        peak = mean * peak_over_mean * site_load
+        senders = _poisson_bound(peak * item.sending_share) + extra
+        if item.kind == "compute":
+            jobs_per_tick = _poisson_bound(senders * item.rate_hz * TICK_S)
+            gpu_jobs = _poisson_bound(senders * item.rate_hz * stay_s)
+        else:
+            jobs_per_tick, gpu_jobs = senders * math.ceil(item.rate_hz * TICK_S + 1e-6), 0
+        with_lingering = _poisson_bound(peak * (1 + stay_s / item.session_s)) + extra
+        rooms.append(
+            SliceRoom(mean * peak_over_mean, window, with_lingering, senders, jobs_per_tick, gpu_jobs)
+        )
+    refuse_past("users", users, MAX_USERS)
+    refuse_past("jobs a second", jobs_per_s, MAX_JOBS_PER_S)
+    # Checked before the engine sees them, so that its 32-bit counts cannot wrap.
+    most = max(max(room.users, room.gpu_jobs, room.window * room.jobs_per_tick) for room in rooms)
+    refuse_past("jobs and users held at once", most, MAX_EPISODE_BYTES // 16)
+    return rooms
+
+
+def refuse_past(what: str, amount: float, limit: int) -> None:
+    if amount > limit:
+        raise InputError(f"this needs {amount:,.0f} {what}, past the limit of {limit:,}")
+
+
+def _poisson_bound(mean: float) -> int:
+    """A count that a Poisson variable passes with a chance below 1e-20."""
+    return math.ceil(mean + 10 * math.sqrt(mean) + 20)

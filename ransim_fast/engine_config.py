@@ -1,0 +1,205 @@
+"""Translates a scenario into the engine's constants (`_core/config.pxd`)."""
+
+import math
+from functools import lru_cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import capacity, sites
+from ransim_fast._core.engine import SIZES, Engine
+from ransim_fast.fields import CELL_FIELDS, CLOUD_FIELDS, COMMAND_STAGES, SLICE_FIELDS
+from ransim_fast.rules import warmup_shares
+from ransim_fast.scenario import STUDY_CELLS, WARMUP_S, Scenario
+from ransim_fast.sections import Slice
+
+KINDS = ("frames", "talk", "compute")
+TICKS_PER_S = SIZES["ticks_per_s"]
+
+
+@lru_cache(maxsize=64)
+def engine_for(scenario: Scenario) -> Engine:
+    rooms = capacity.slice_rooms(scenario)
+    items = list(scenario.slices.values())
+    slices = [_slice(scenario, item, room) for item, room in zip(items, rooms, strict=True)]
+    config = {
+        "cells": scenario.cells,
+        "slices": len(slices),
+        "user_capacity": math.ceil(sum(room.users for room in rooms) / 4) * 4,
+        "gpu_capacity": sum(room.gpu_jobs for room in rooms),
+        "warmup_ticks": _ticks(WARMUP_S),
+        "delay_ticks": _ticks(scenario.control.delay_s),
+        "notice_ticks": _ticks(scenario.control.notice_s),
+        "slice": _padded(slices, "slices"),
+        "sites": _sites(scenario),
+        "setting": {
+            "slices": len(slices),
+            "kind": _padded([KINDS.index(item.kind) for item in items], "slices"),
+            "nominal_mbit_per_s": _padded([item.nominal_mbit_per_s for item in items], "slices"),
+            "bandwidth_mhz": scenario.radio.bandwidth_mhz,
+            "round_trip_s": scenario.cloud.round_trip_s,
+        },
+        "warmup_command": {
+            "share": _padded(list(warmup_shares(scenario).values()), "slices"),
+            "offload": 0.5,
+            "power_db": 0,
+        },
+        "columns": _columns(scenario),
+        **_users_and_radio(scenario),
+        **_gpus(scenario),
+        **_groups(scenario),
+    }
+    bursts = [
+        (
+            _ticks(WARMUP_S + burst.start_s),
+            _ticks(WARMUP_S + burst.start_s + burst.duration_s),
+            burst.cell,
+            list(scenario.slices).index(burst.slice),
+            burst.sessions,
+            burst.announced,
+        )
+        for burst in scenario.bursts
+    ]
+    engine = Engine(config, bursts)
+    capacity.refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
+    return engine
+
+
+def _ticks(time_s: float) -> int:
+    return round(time_s * TICKS_PER_S)
+
+
+def _padded(values: list[Any], size: str) -> list[Any]:
+    """The engine's arrays have fixed lengths; it never uses the repeats."""
+    return values + values[-1:] * (SIZES[size] - len(values))
+
+
+@lru_cache(maxsize=16)
+def _normal_quantiles(cut_sd: float = math.inf) -> np.ndarray:
+    normal, count = NormalDist(), SIZES["quantiles"]
+    tail = normal.cdf(-cut_sd)
+    levels = tail + (1 - 2 * tail) * (np.arange(count) + 0.5) / count
+    return np.array([normal.inv_cdf(level) for level in levels.tolist()])
+
+
+def _relative_sizes(item: Slice) -> np.ndarray:
+    """Log-normal for compute jobs; otherwise Gaussian, cut to 50-150% as in TR 38.838."""
+    if item.kind == "compute" or not item.size_spread:
+        sizes = np.exp(math.sqrt(math.log1p(item.size_spread**2)) * _normal_quantiles())
+        return sizes / sizes.mean()
+    return 1 + item.size_spread * _normal_quantiles(0.5 / item.size_spread)
+
+
+def _slice(scenario: Scenario, item: Slice, room: capacity.SliceRoom) -> dict[str, Any]:
+    return {
+        "kind": KINDS.index(item.kind),
+        "varied": bool(item.size_spread or item.jitter_s),
+        "window": room.window,
+        "job_capacity": room.jobs_per_tick,
+        "sender_capacity": room.senders,
+        "deadline_s": item.deadline_s,
+        "drop_s": item.deadline_s * scenario.network.drop_after_deadlines,
+        "rate_hz": item.rate_hz,
+        "mean_mbit": item.size_mbit,
+        "session_mbit_per_s": item.rate_hz * item.size_mbit * item.sending_share,
+        "peak_sessions": room.peak_sessions,
+        "session_ticks": item.session_s * TICKS_PER_S,
+        "spurt_ticks": item.spurt_s * TICKS_PER_S,
+        "silence_ticks": item.spurt_s * TICKS_PER_S * (1 / item.sending_share - 1),
+        "cycles_per_tick": round(item.rate_hz / TICKS_PER_S * 2**32),
+        "sizes_mbit": (item.size_mbit * _relative_sizes(item)).tolist(),
+        "jitters_s": (item.jitter_s * _normal_quantiles(2)).tolist(),
+    }
+
+
+def _sites(scenario: Scenario) -> dict[str, Any]:
+    def per_site(key: str, default: float) -> np.ndarray:
+        given = [getattr(site, key) for site in scenario.sites] or [None] * scenario.cells
+        return np.array([default if value is None else value for value in given], float)
+
+    radio = scenario.radio
+    height_m = per_site("height_m", sites.PROPAGATION[radio.model].site_height_m)
+    intercepts_db, slopes = sites.loss_lines(scenario, height_m)
+    x_m, y_m = sites.positions_m(scenario).T
+    columns = {
+        "x_m": x_m,
+        "y_m": y_m,
+        "height_gap_m2": (height_m - scenario.users.height_m) ** 2,
+        "budget_db": per_site("power_dbm", radio.power_dbm) - radio.noise_dbm,
+        "load": per_site("load", 1),
+    }
+    return {name: _padded(values.tolist(), "cells") for name, values in columns.items()} | {
+        "loss_at_1m_db": [_padded(line, "cells") for line in intercepts_db.tolist()],
+        "loss_per_log2_db": (slopes * math.log10(2) / 2).tolist(),
+    }
+
+
+def _columns(scenario: Scenario) -> dict[str, int]:
+    layout = scenario.layout
+    first = {name: column.start for name, column in layout.columns.items()}
+    return {
+        **{field.name: index for index, field in enumerate(SLICE_FIELDS)},
+        **{field.name.replace(".", "_"): first[field.name] for field in CELL_FIELDS + CLOUD_FIELDS},
+        **{stage: first[f"{stage}.{layout.slices[0]}_share"] for stage in COMMAND_STAGES},
+        "per_slice": len(SLICE_FIELDS),
+        "per_cell": len(layout.cell_fields),
+        "width": layout.width,
+    }
+
+
+def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
+    users, radio = scenario.users, scenario.radio
+    stride_s = users.refresh_m / users.speed_m_per_s if users.speed_m_per_s else 0
+    refresh_ticks = max(1, _ticks(min(stride_s, 1e5))) if stride_s else 0
+    stride_m = users.speed_m_per_s * refresh_ticks / TICKS_PER_S
+    model = sites.PROPAGATION[radio.model]
+    shadow_sd_db, shadow_m = model.los_shadowing if radio.line_of_sight else model.nlos_shadowing
+    shadow_keep = math.exp(-stride_m / shadow_m)
+    angles = math.tau * np.arange(SIZES["headings"]) / SIZES["headings"]
+    return {
+        "refresh_ticks": refresh_ticks,
+        "stride_m": stride_m,
+        "radius_m": users.radius_m,
+        "drift_amplitude": capacity.drift_amplitude(scenario),
+        "drift_rad_per_tick": math.tau / (users.load_period_s * TICKS_PER_S),
+        "heading_x": np.cos(angles).tolist(),
+        "heading_y": np.sin(angles).tolist(),
+        "efficiency_scale": radio.efficiency_scale,
+        "min_efficiency": max(radio.min_efficiency, 1e-12),  # the engine divides by it
+        "max_efficiency": radio.max_efficiency,
+        "nominal_efficiency": radio.nominal_efficiency,
+        "shadow_keep": shadow_keep,
+        "shadow_sd_db": shadow_sd_db if radio.shadowing else 0,
+        "shadow_step_db": shadow_sd_db * math.sqrt(1 - shadow_keep**2),
+        "normal": _normal_quantiles().tolist(),
+        "lend_idle_share": scenario.network.lend_idle_share,
+    }
+
+
+def _gpus(scenario: Scenario) -> dict[str, Any]:
+    cloud, size = scenario.cloud, scenario.cells / STUDY_CELLS
+    return {
+        "has_compute": any(item.kind == "compute" for item in scenario.slices.values()),
+        "edge_job_s": scenario.edge.job_s,
+        "cloud_job_s": cloud.job_s / size,
+        "round_trip_s": cloud.round_trip_s,
+        "tenants": cloud.tenants * size,
+        "tenants_vary": cloud.tenants_vary,
+        "tenant_stay_ticks": cloud.tenant_stay_s * TICKS_PER_S,
+    }
+
+
+def _groups(scenario: Scenario) -> dict[str, Any]:
+    groups, name = scenario.groups, capacity.group_slice(scenario)
+    held = capacity.groups_within(scenario, scenario.control.notice_s) + 1
+    return {
+        "scripted_bursts": len(scenario.bursts),
+        "group_capacity": held if name else 0,
+        "group_slice": list(scenario.slices).index(name) if name else 0,
+        "group_min_sessions": groups.min_sessions,
+        "group_max_sessions": groups.max_sessions,
+        "group_min_ticks": _ticks(0.75 * groups.duration_s),
+        "group_max_ticks": _ticks(1.25 * groups.duration_s),
+        "group_spacing_s": capacity.group_spacing_s(scenario),
+    }

@@ -1,0 +1,125 @@
+"""The rules' parameters θ: their names, boxes and defaults. The rules run in the engine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ransim_fast._core.engine import RULE_ADDRESSES
+from ransim_fast.errors import InputError, unknown
+from ransim_fast.scenario import Scenario
+
+RULES = tuple(RULE_ADDRESSES)
+
+
+class Parameter(NamedTuple):
+    name: str
+    low: float
+    high: float
+    default: float
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A 100 ms rule, laid out for one scenario's slices."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+
+    @classmethod
+    def named(cls, name: str, scenario: Scenario) -> Rule:
+        if name not in RULES:
+            raise unknown("rule", name, RULES)
+        return cls(name, tuple(_parameters(name, scenario)))
+
+    @property
+    def address(self) -> int:
+        return RULE_ADDRESSES[self.name]
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
+
+    @property
+    def size(self) -> int:
+        return len(self.parameters)
+
+    @cached_property
+    def low(self) -> np.ndarray:
+        return np.array([parameter.low for parameter in self.parameters], np.float32)
+
+    @cached_property
+    def high(self) -> np.ndarray:
+        return np.array([parameter.high for parameter in self.parameters], np.float32)
+
+    @property
+    def default(self) -> np.ndarray:
+        return np.array([parameter.default for parameter in self.parameters], np.float32)
+
+    def to_unit(self, theta: np.ndarray) -> np.ndarray:
+        return (theta - self.low) / (self.high - self.low)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        """Points of the unit box as θ; points outside it land on its edge."""
+        theta = (self.low + unit * (self.high - self.low)).astype(np.float32)
+        return theta.clip(self.low, self.high)
+
+    def checked(self, theta: ArrayLike, what: str = "theta") -> np.ndarray:
+        """`theta` as float32, or an error naming the first value outside the box."""
+        try:
+            values = np.asarray(theta)
+        except ValueError:
+            raise InputError(f"{what} must be a rectangular array of numbers") from None
+        if values.dtype.kind not in "fiu":
+            raise InputError(f"{what} must hold real numbers, not {values.dtype}")
+        if values.shape[-1:] != (self.size,):
+            raise InputError(
+                f"{what} has shape {values.shape}, but the {self.name} rule takes "
+                f"{self.size} values: {', '.join(self.names)}"
+            )
+        values = values.astype(np.float32, copy=False)
+        inside = (values >= self.low) & (values <= self.high)
+        if not inside.all():
+            where = tuple(np.argwhere(~inside)[0].tolist())
+            name, low, high, _ = self.parameters[where[-1]]
+            value = "NaN" if np.isnan(values[where]) else f"{values[where]:g}"
+            raise InputError(
+                f"{what}{list(where)} ({name}) is {value}, outside its box [{low:g}, {high:g}]"
+            )
+        return values
+
+
+def _parameters(rule: str, scenario: Scenario) -> list[Parameter]:
+    offload_and_floor = [Parameter("offload_bias", -4, 4, 0), Parameter("floor_db", -10, 0, -3)]
+    if rule == "queue":
+        return [
+            *(Parameter(f"{name}_weight", -8, 8, 0) for name in scenario.slices),
+            Parameter("headroom", 0, 6, 1.5),
+            *offload_and_floor,
+            Parameter("knee", 0.05, 1, 0.5),
+        ]
+    if rule == "lookahead":
+        return [
+            Parameter("margin", 0, 3, 0.8),
+            Parameter("reserve", 0, 1, 0.4),
+            Parameter("talk_share", 0, 0.25, 0.03),
+            Parameter("compute_floor", 0, 1, 0.05),
+            *offload_and_floor,
+            Parameter("knee", 0.05, 2, 0.5),
+        ]
+    shares = warmup_shares(scenario)
+    return [
+        *(Parameter(f"{name}_share", 0, 1, share) for name, share in shares.items()),
+        Parameter("offload", 0, 1, 0.5),
+        Parameter("power_db", -10, 0, 0),
+    ]
+
+
+def warmup_shares(scenario: Scenario) -> dict[str, float]:
+    """The warm-up heuristic's split: by the square root of each slice's nominal bit rate."""
+    roots = {name: item.nominal_mbit_per_s**0.5 for name, item in scenario.slices.items()}
+    return {name: root / sum(roots.values()) for name, root in roots.items()}

@@ -1,0 +1,213 @@
+"""A scenario: the network, its traffic, its timing and its cost, from a preset or a TOML file."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ransim_fast import sections
+from ransim_fast.errors import InputError, unknown
+from ransim_fast.fields import Layout, layout_of
+from ransim_fast.settings import Section, convert, merge, read_toml
+
+PRESET_FOLDER = Path(__file__).parent / "scenarios"
+PRESETS = ("nominal", "extra_xr", "heavy_cloud")
+WARMUP_S = 5
+STUDY_CELLS = 3  # cloud capacity, tenants, groups and the cloud's price are stated for this many
+MAX_BURSTS = 1000
+RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
+
+
+class Scenario(Section, kw_only=True):
+    """Make one with `load`, and vary it with `replace`."""
+
+    name: str = "custom"
+    slices: dict[str, sections.Slice]
+    network: sections.Network = sections.Network()
+    sites: tuple[sections.Site, ...] = ()
+    radio: sections.Radio = sections.Radio()
+    users: sections.Users = sections.Users()
+    groups: sections.Groups = sections.Groups()
+    bursts: tuple[sections.Burst, ...] = ()
+    edge: sections.Edge = sections.Edge()
+    cloud: sections.Cloud = sections.Cloud()
+    control: sections.Control = sections.Control()
+    cost: sections.Cost = sections.Cost()
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | Scenario) -> Scenario:
+        """A preset by name, or a TOML file by path."""
+        if isinstance(source, Scenario):
+            return source
+        path = _locate(os.fspath(source), Path())
+        try:
+            return cls.from_dict(_read_with_parents(path, ()))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+
+    @classmethod
+    def from_dict(cls, table: Mapping[str, Any]) -> Scenario:
+        return convert(table, cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+    def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
+        """A changed copy: `replace({"slices.xr.load": 2})` or `replace(network={"cells": 7})`."""
+        table = self.to_dict()
+        nested: dict[str, Any] = {}
+        for key, value in {**(changes or {}), **tables}.items():
+            value = msgspec.to_builtins(value, enc_hook=_from_numpy)
+            for part in reversed(key.split(".")):
+                value = {part: value}
+            nested = merge(nested, value)
+        return self.from_dict(_apply(table, nested))
+
+    def __hash__(self) -> int:
+        return hash(msgspec.json.encode(self))
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike plain dictionaries, the order of the slices counts."""
+        return isinstance(other, Scenario) and (
+            self is other or msgspec.json.encode(self) == msgspec.json.encode(other)
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    @property
+    def cells(self) -> int:
+        return self.network.cells
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(tuple(self.slices), self.cells)
+
+    @property
+    def field_names(self) -> list[str]:
+        return self.layout.names
+
+    @property
+    def horizon_s(self) -> int:
+        return self.control.horizon_s or math.ceil(self.control.delay_s) + 2
+
+    @property
+    def history_s(self) -> int:
+        return max(4, math.ceil(self.control.delay_s) + 1)
+
+    @property
+    def shared_s(self) -> int:
+        """The whole seconds inside the delay, which no plan can change."""
+        return math.floor(self.control.delay_s)
+
+    def __post_init__(self) -> None:
+        _check_slices(self)
+        _check_timing(self)
+        _check_places(self)
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise InputError(f"{value!r} cannot be a scenario value")
+    return value.tolist()
+
+
+def _locate(source: str, folder: Path) -> Path:
+    if source in PRESETS:
+        return PRESET_FOLDER / f"{source}.toml"
+    path = folder / Path(source).expanduser()
+    if path.is_file():
+        return path
+    if path.suffix or os.sep in source:
+        raise InputError(f"there is no scenario file {path}")
+    raise unknown("scenario", source, PRESETS)
+
+
+def _read_with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise InputError(f"`extends` goes round in a circle at {path.name}")
+    table = {"name": path.stem, **read_toml(path)}
+    if "extends" not in table and "slices" in table:
+        return _apply({}, table)
+    parent = table.pop("extends", "nominal")
+    if not isinstance(parent, str):
+        raise InputError(f"extends must be a preset or a path in quotes, not {parent!r}")
+    base = _read_with_parents(_locate(parent, path.parent), (*children, path.resolve()))
+    return _apply(base, table)
+
+
+def _apply(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge, then remove slices set to `false` and let listed sites set the number of cells."""
+    table = merge(base, changes)
+    if isinstance(table.get("slices"), dict):
+        known = base.get("slices", {})
+        for name, item in table["slices"].items():
+            is_partial = item is False or (isinstance(item, dict) and "kind" not in item)
+            if is_partial and name not in known:
+                if known:
+                    raise InputError(f"{unknown('slice', name, known)} (a new one needs a kind)")
+                raise InputError(f'[slices.{name}] lacks kind; or add extends = "nominal"')
+        table["slices"] = {name: item for name, item in table["slices"].items() if item is not False}
+    sites, network = changes.get("sites"), changes.get("network", {})
+    if isinstance(sites, list | tuple) and sites and isinstance(network, dict):
+        table = merge(table, {"network": {"cells": len(sites), **network}})
+    return table
+
+
+def _check_slices(scenario: Scenario) -> None:
+    if not 1 <= len(scenario.slices) <= 8:
+        raise InputError(f"a scenario has 1 to 8 slices, not {len(scenario.slices)}")
+    for name, item in scenario.slices.items():
+        if name in RESERVED_NAMES:
+            raise InputError(f"slices.{name}: that name is taken by a field or a part of the cost")
+        if item.activity is not None and item.kind != "talk":
+            raise InputError(f"slices.{name}.activity applies only to a talk slice")
+        if item.jitter_s and item.kind == "compute":
+            raise InputError(f"slices.{name}.jitter_s does not apply to a compute slice")
+        silence_s = item.spurt_s * (1 / item.sending_share - 1)
+        if 0 < silence_s < 0.1 or silence_s > 1e5:
+            raise InputError(
+                f"slices.{name}: activity and spurt_s give silences of {silence_s:g} s; "
+                "they must last from 0.1 to 100,000 s"
+            )
+    if scenario.groups.min_sessions > scenario.groups.max_sessions:
+        raise InputError("groups.min_sessions is above groups.max_sessions")
+
+
+def _check_timing(scenario: Scenario) -> None:
+    control = scenario.control
+    times_s = {"control.delay_s": control.delay_s, "control.notice_s": control.notice_s}
+    for index, burst in enumerate(scenario.bursts):
+        times_s[f"bursts[{index}].start_s"] = burst.start_s
+        times_s[f"bursts[{index}].duration_s"] = burst.duration_s
+    for key, time_s in times_s.items():
+        if round(time_s, 1) != time_s:
+            raise InputError(f"{key} must be a multiple of 0.1 s, not {time_s}")
+    if scenario.horizon_s <= control.delay_s:
+        raise InputError(
+            f"control.horizon_s ({scenario.horizon_s}) must exceed the delay ({control.delay_s} s)"
+        )
+
+
+def _check_places(scenario: Scenario) -> None:
+    if scenario.sites and len(scenario.sites) != scenario.cells:
+        raise InputError(
+            f"network.cells is {scenario.cells}, but {len(scenario.sites)} sites are listed"
+        )
+    if scenario.radio.min_efficiency > scenario.radio.max_efficiency:
+        raise InputError("radio.min_efficiency is above radio.max_efficiency")
+    if len(scenario.bursts) > MAX_BURSTS:
+        raise InputError(f"{len(scenario.bursts)} bursts are past the limit of {MAX_BURSTS}")
+    for index, burst in enumerate(scenario.bursts):
+        if burst.slice not in scenario.slices:
+            raise unknown(f"slice in bursts[{index}]", burst.slice, scenario.slices)
+        if burst.cell >= scenario.cells:
+            raise InputError(
+                f"bursts[{index}] is on cell {burst.cell}, "
+                f"but the cells are 0 to {scenario.cells - 1}"
+            )

@@ -1,0 +1,253 @@
+"""A batch of RAN episodes, stepped one second at a time."""
+
+from __future__ import annotations
+
+import copy
+import math
+import threading
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ransim_fast import capacity, cost
+from ransim_fast.engine_config import TICKS_PER_S, engine_for
+from ransim_fast.errors import InputError, whole_number
+from ransim_fast.records import JOB_RECORD, USER_RECORD
+from ransim_fast.rules import Rule
+from ransim_fast.scenario import WARMUP_S, Scenario
+from ransim_fast.threads import run_all, spans, thread_count
+
+PHYSICS_VERSION = 1  # raised by any change that alters trajectories
+MAX_SEED = 2**63 - 1
+MAX_EPISODES = 1_000_000
+MAX_TIME_S = 100_000_000
+ROLLOUT_CHUNK_BYTES = 1 << 20  # a chunk's observations are costed while still in cache
+
+
+class History(NamedTuple):
+    """The last `scenario.history_s` seconds, oldest first."""
+
+    observations: np.ndarray  # (episodes, seconds, fields)
+    theta: np.ndarray  # (episodes, seconds, cells, parameters)
+
+
+class Branches(NamedTuple):
+    """Plans served on redrawn futures. Observations hold target fields; conditions are zero."""
+
+    costs: dict[str, np.ndarray]  # by component: (episodes, plans, cells), the mean over futures
+    shared: np.ndarray  # (episodes, seconds inside the delay, fields), on the first future
+    branched: np.ndarray  # (episodes, plans, later seconds, fields), on the first future
+
+
+def checked_seeds(seeds: Iterable[int]) -> np.ndarray:
+    if not isinstance(seeds, Iterable):
+        raise InputError(f"seeds must be a list with a seed for each episode, not {seeds!r}")
+    values = [whole_number("a seed", seed, 0, MAX_SEED) for seed in islice(seeds, MAX_EPISODES + 1)]
+    whole_number("the number of episodes", len(values), 1, MAX_EPISODES)
+    return np.array(values, np.uint64)
+
+
+class Simulator:
+    """One episode for each seed, standing just after warm-up.
+
+    With `record_jobs`, `jobs` holds a record of every job that ended in the latest call.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | str,
+        seeds: Iterable[int],
+        rule: str = "queue",
+        threads: int | None = 1,
+        record_jobs: bool = False,
+    ) -> None:
+        self.scenario = scenario = Scenario.load(scenario)
+        self.seeds = checked_seeds(seeds)
+        self.rule = Rule.named(rule, scenario)
+        self.threads = thread_count(threads)
+        self.time_s = -WARMUP_S
+        self.jobs = np.empty(0, JOB_RECORD)
+        self._engine = engine_for(scenario)
+        self._lock = threading.RLock()
+        self._prices = cost.price_row(scenario)
+        self._records_per_s = _most_records_per_s(scenario) if record_jobs else 0
+
+        count = len(self.seeds)
+        capacity.refuse_past("bytes", count * self._engine.state_bytes, capacity.MAX_BATCH_BYTES)
+        self._states = np.zeros((count, self._engine.state_bytes), np.uint8)
+        self._parts = spans(count, math.ceil(count / self.threads))
+        run_all(
+            lambda part: self._engine.reset(self._states[part], self.seeds[part]),
+            self._parts,
+            self.threads,
+        )
+        shape = (count, max(WARMUP_S, scenario.history_s), scenario.cells, self.rule.size)
+        theta = np.broadcast_to(self.rule.default, shape).copy()
+        self.warmup = self._advance(theta[:, :WARMUP_S].copy())
+        # A history longer than warm-up repeats the first second.
+        seconds = np.arange(WARMUP_S - scenario.history_s, WARMUP_S).clip(0)
+        self._history = History(self.warmup[:, seconds], theta[:, : scenario.history_s])
+
+    @property
+    def history(self) -> History:
+        return History(*(part.copy() for part in self._history))
+
+    def step(self, theta: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Run one second under θ (P,), (B, P) or (B, cells, P). Returns (B, fields) and (B,)."""
+        values = self.rule.checked(theta)
+        if values.ndim == 1:
+            values = values[None].repeat(len(self.seeds), axis=0)
+        observations, costs = self._run(self._per_cell(values, "theta", ())[:, None])
+        return observations[:, 0], costs[:, 0]
+
+    def run(self, thetas: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Many steps in one call: θ (B, T, P) or (B, T, cells, P) to (B, T, fields) and (B, T)."""
+        return self._run(self._per_cell(self.rule.checked(thetas, "thetas"), "thetas", ("T",)))
+
+    def fork(self) -> Simulator:
+        """An exact and independent copy."""
+        with self._lock:
+            twin = copy.copy(self)
+            twin._states = self._states.copy()
+        twin._lock = threading.RLock()
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Simulator:
+        return self.fork()
+
+    def redrawn(self, seed: int = 0, future: int = 0) -> Simulator:
+        """A fork that will meet the future of this number in `rollout(seed=seed)`."""
+        twin = self.fork()
+        seed, future = (whole_number("seed and future", n, 0, MAX_SEED) for n in (seed, future))
+        self._engine.redraw(twin._states, seed, future)
+        return twin
+
+    def rollout(
+        self, plans: ArrayLike, futures: int = 8, seed: int = 0, horizon_s: int | None = None
+    ) -> np.ndarray:
+        """The mean cost (B, K), terminal charge included, of plans on redrawn futures.
+
+        Plans are (B, K, 2, P) or (B, K, 2, cells, P): θ for the next second, and for the rest.
+        """
+        by_component = self.branch(plans, futures, seed, horizon_s).costs
+        return np.sum(list(by_component.values()), axis=0).sum(-1)
+
+    def branch(
+        self, plans: ArrayLike, futures: int = 1, seed: int = 0, horizon_s: int | None = None
+    ) -> Branches:
+        """As `rollout`, with costs by component and cell, and the first future's observations."""
+        scenario, width, shared_s = self.scenario, len(self._prices), self.scenario.shared_s
+        values = self._per_cell(self.rule.checked(plans, "plans"), "plans", ("K", 2))
+        futures = whole_number("futures", futures, 1, 100_000)
+        seed = whole_number("seed", seed, 0, MAX_SEED)
+        horizon_s = scenario.horizon_s if horizon_s is None else horizon_s
+        later_s = whole_number("horizon_s", horizon_s, shared_s + 1, 600) - shared_s
+        episodes, count = values.shape[:2]
+        future_bytes = 4 * count * later_s * width
+        needed = episodes * future_bytes + self.threads * count * self._engine.branch_bytes
+        capacity.refuse_past("bytes", needed, capacity.MAX_BATCH_BYTES)
+        first_shared = np.empty((episodes, shared_s, width), np.float32)
+        first_branched = np.empty((episodes, count, later_s, width), np.float32)
+
+        def work(chunk: tuple[slice, slice]) -> np.ndarray:
+            part, block = chunk
+            lead = (part.stop - part.start, block.stop - block.start)
+            shared = np.zeros((*lead, shared_s, width), np.float32)
+            branched = np.zeros((*lead, count, later_s, width), np.float32)
+            self._engine.branch(
+                self._states[part], self.rule.address, values[part], seed, block.start, shared,
+                branched,
+            )  # fmt: skip
+            if block.start == 0:
+                first_shared[part], first_branched[part] = shared[:, 0], branched[:, 0]
+            return _summed_costs(scenario, shared, branched)
+
+        # Blocks of futures depend on neither the batch nor the threads, so the sums do not.
+        at_once = max(1, ROLLOUT_CHUNK_BYTES // future_bytes)
+        per_part = min(max(1, at_once // futures), math.ceil(episodes / self.threads))
+        chunks = [(p, b) for p in spans(episodes, per_part) for b in spans(futures, at_once)]
+        names = list(cost.weights(scenario))
+        totals = np.zeros((len(names), episodes, count, scenario.cells))
+        with self._lock:
+            for (part, _), summed in zip(chunks, run_all(work, chunks, self.threads), strict=True):
+                totals[:, part] += summed
+        return Branches(dict(zip(names, totals / futures, strict=True)), first_shared, first_branched)
+
+    def jobs_in_system(self) -> np.ndarray:
+        """(B, cells, slices): jobs on the radio or at a GPU."""
+        with self._lock:
+            return np.stack([self._engine.jobs_in_system(state) for state in self._states])
+
+    def users(self, episode: int = 0) -> np.ndarray:
+        """A record of each active user's position, cell, slice and signal at full power."""
+        episode = whole_number("episode", episode, 0, len(self.seeds) - 1)
+        with self._lock:
+            return np.array(self._engine.users(self._states[episode]), USER_RECORD)
+
+    def _per_cell(self, values: np.ndarray, what: str, axes: tuple[str | int, ...]) -> np.ndarray:
+        """Check for (episodes, *axes, [cells,] P), where a named axis has any length."""
+        lead, cells = (len(self.seeds), *axes), self.scenario.cells
+        fits = values.shape[len(lead) : -1] in ((), (cells,)) and values.ndim > len(lead)
+        if not fits or not all(
+            size > 0 if isinstance(wanted, str) else size == wanted
+            for size, wanted in zip(values.shape, lead, strict=False)
+        ):
+            start = ", ".join(map(str, lead))
+            raise InputError(
+                f"{what} has shape {values.shape}, but {lead[0]} episodes of {cells} cells need "
+                f"({start}, {self.rule.size}) or ({start}, {cells}, {self.rule.size})"
+            )
+        if values.ndim == len(lead) + 1:
+            return values[..., None, :].repeat(cells, axis=-2)
+        return np.ascontiguousarray(values)
+
+    def _run(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with self._lock:
+            observations = self._advance(thetas)
+            kept, seconds = self._history, thetas.shape[1]
+            last = slice(-kept.theta.shape[1], None)
+            self._history = History(
+                np.concatenate([kept.observations[:, seconds:], observations[:, last]], axis=1),
+                np.concatenate([kept.theta[:, seconds:], thetas[:, last]], axis=1),
+            )
+        return observations, np.einsum("bsf,f->bs", observations, self._prices)
+
+    def _advance(self, thetas: np.ndarray) -> np.ndarray:
+        episodes, seconds = thetas.shape[:2]
+        capacity.refuse_past("simulated seconds", self.time_s + seconds, MAX_TIME_S)
+        bytes_per_s = 4 * len(self._prices) + self._records_per_s * JOB_RECORD.itemsize
+        capacity.refuse_past("bytes", episodes * seconds * bytes_per_s, capacity.MAX_BATCH_BYTES)
+        observations = np.empty((episodes, seconds, len(self._prices)), np.float32)
+
+        def work(part: slice) -> np.ndarray:
+            arguments = (self._states[part], self.rule.address, thetas[part], observations[part])
+            if not self._records_per_s:
+                self._engine.run(*arguments)
+                return self.jobs
+            jobs = np.empty((part.stop - part.start) * seconds * self._records_per_s, JOB_RECORD)
+            jobs = jobs[: self._engine.run(*arguments, jobs.view(np.uint8))]
+            jobs["episode"] += part.start
+            return jobs
+
+        records = run_all(work, self._parts, self.threads)
+        if self._records_per_s:  # as bytes, which copy far faster than records do
+            self.jobs = np.concatenate([jobs.view(np.uint8) for jobs in records]).view(JOB_RECORD)
+        self.time_s += seconds
+        return observations
+
+
+def _most_records_per_s(scenario: Scenario) -> int:
+    rooms = capacity.slice_rooms(scenario)
+    return sum(room.jobs_per_tick * (room.window + TICKS_PER_S) for room in rooms)
+
+
+def _summed_costs(scenario: Scenario, shared: np.ndarray, branched: np.ndarray) -> np.ndarray:
+    """(components, episodes, plans, cells), summed over futures."""
+    # NumPy is quick only along a long last axis, so plans go there in memory.
+    by_plan = np.moveaxis(np.ascontiguousarray(np.moveaxis(branched, 2, -1)), -1, 2)
+    later = cost.horizon_cost(scenario, by_plan)
+    inside = cost.stage_cost(scenario, shared.sum(2, keepdims=True))
+    return np.stack([later[name] + inside[name] for name in later]).sum(2, dtype=np.float64)
