@@ -68,7 +68,9 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
             jobs_per_tick, gpu_jobs = senders * math.ceil(item.rate_hz * TICK_S + 1e-6), 0
         with_lingering = _poisson_bound(peak * (1 + stay_s / item.session_s)) + extra
         rooms.append(
-            SliceRoom(mean * peak_over_mean, window, with_lingering, senders, jobs_per_tick, gpu_jobs)
+            SliceRoom(
+                mean * peak_over_mean, window, with_lingering, senders, jobs_per_tick, gpu_jobs
+            )
         )
     refuse_past("users", users, MAX_USERS)
     refuse_past("jobs a second", jobs_per_s, MAX_JOBS_PER_S)

@@ -5,6 +5,7 @@ return a dictionary with a component for each slice, `energy` and `cloud`, each 
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,12 @@ def with_weights(scenario: Scenario, new: Mapping[str, float]) -> Scenario:
             for name, weight in new.items()
         }
     )
+
+
+@lru_cache(maxsize=64)
+def unweighted(scenario: Scenario) -> Scenario:
+    """The scenario with every weight at 1, whose costs can be weighted afterwards."""
+    return with_weights(scenario, dict.fromkeys(weights(scenario), 1.0))
 
 
 def prices(scenario: Scenario) -> dict[str, dict[str, float]]:

@@ -16,6 +16,7 @@ from ransim_fast.sections import Slice
 
 KINDS = ("frames", "talk", "compute")
 TICKS_PER_S = SIZES["ticks_per_s"]
+STEPS_PER_S = TICKS_PER_S * SIZES["time_steps"]
 
 
 @lru_cache(maxsize=64)
@@ -92,6 +93,7 @@ def _relative_sizes(item: Slice) -> np.ndarray:
 
 
 def _slice(scenario: Scenario, item: Slice, room: capacity.SliceRoom) -> dict[str, Any]:
+    cycles_per_tick = round(item.rate_hz / TICKS_PER_S * 2**32)
     return {
         "kind": KINDS.index(item.kind),
         "varied": bool(item.size_spread or item.jitter_s),
@@ -107,9 +109,10 @@ def _slice(scenario: Scenario, item: Slice, room: capacity.SliceRoom) -> dict[st
         "session_ticks": item.session_s * TICKS_PER_S,
         "spurt_ticks": item.spurt_s * TICKS_PER_S,
         "silence_ticks": item.spurt_s * TICKS_PER_S * (1 / item.sending_share - 1),
-        "cycles_per_tick": round(item.rate_hz / TICKS_PER_S * 2**32),
+        "cycles_per_tick": cycles_per_tick,
         "sizes_mbit": (item.size_mbit * _relative_sizes(item)).tolist(),
-        "jitters_s": (item.jitter_s * _normal_quantiles(2)).tolist(),
+        "period_steps": (SIZES["time_steps"] << 48) // cycles_per_tick - 1,
+        "jitter_steps": (STEPS_PER_S * item.jitter_s * _normal_quantiles(2)).astype(int).tolist(),
     }
 
 

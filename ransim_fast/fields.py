@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
+import numpy as np
+
 from ransim_fast.errors import InputError, unknown
 
 Array = Any  # a NumPy array or a torch tensor
@@ -98,6 +100,12 @@ class Layout:
         return found | {
             field.name: slice(i, i + 1) for i, field in enumerate(CLOUD_FIELDS, start=cloud)
         }
+
+    @cached_property
+    def steerable_columns(self) -> np.ndarray:
+        """The columns of the targets that commands can change."""
+        row = np.arange(self.width)
+        return np.sort(np.r_[*(row[self.columns[f.name]] for f in self.targets if not f.exogenous)])
 
     def split(self, rows: Array) -> tuple[Array, Array]:
         """(..., width) as (..., cells, cell fields) and (..., cloud fields)."""

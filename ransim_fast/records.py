@@ -21,5 +21,12 @@ JOB_RECORD = np.dtype(
 )
 
 USER_RECORD = np.dtype(
-    [("slot", "i4"), ("x_m", "f4"), ("y_m", "f4"), ("cell", "i2"), ("slice", "i1"), ("snr_db", "f4")]
+    [
+        ("slot", "i4"),
+        ("x_m", "f4"),
+        ("y_m", "f4"),
+        ("cell", "i2"),
+        ("slice", "i1"),
+        ("snr_db", "f4"),
+    ]
 )

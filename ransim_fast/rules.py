@@ -21,6 +21,7 @@ class Parameter(NamedTuple):
     low: float
     high: float
     default: float
+    relative: bool = False  # only its differences from the other relative ones matter
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,13 @@ class Rule:
         theta = (self.low + unit * (self.high - self.low)).astype(np.float32)
         return theta.clip(self.low, self.high)
 
+    def centred(self, theta: np.ndarray) -> np.ndarray:
+        """The θ with the same effect whose relative parameters lie furthest from their edges."""
+        relative = np.array([parameter.relative for parameter in self.parameters])
+        if not relative.any():
+            return theta
+        return theta - relative * (theta[relative].min() + theta[relative].max()) / 2
+
     def checked(self, theta: ArrayLike, what: str = "theta") -> np.ndarray:
         """`theta` as float32, or an error naming the first value outside the box."""
         try:
@@ -85,7 +93,7 @@ class Rule:
         inside = (values >= self.low) & (values <= self.high)
         if not inside.all():
             where = tuple(np.argwhere(~inside)[0].tolist())
-            name, low, high, _ = self.parameters[where[-1]]
+            name, low, high, *_ = self.parameters[where[-1]]
             value = "NaN" if np.isnan(values[where]) else f"{values[where]:g}"
             raise InputError(
                 f"{what}{list(where)} ({name}) is {value}, outside its box [{low:g}, {high:g}]"
@@ -97,7 +105,7 @@ def _parameters(rule: str, scenario: Scenario) -> list[Parameter]:
     offload_and_floor = [Parameter("offload_bias", -4, 4, 0), Parameter("floor_db", -10, 0, -3)]
     if rule == "queue":
         return [
-            *(Parameter(f"{name}_weight", -8, 8, 0) for name in scenario.slices),
+            *(Parameter(f"{name}_weight", -8, 8, 0, relative=True) for name in scenario.slices),
             Parameter("headroom", 0, 6, 1.5),
             *offload_and_floor,
             Parameter("knee", 0.05, 1, 0.5),

@@ -152,7 +152,9 @@ def _apply(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
                 if known:
                     raise InputError(f"{unknown('slice', name, known)} (a new one needs a kind)")
                 raise InputError(f'[slices.{name}] lacks kind; or add extends = "nominal"')
-        table["slices"] = {name: item for name, item in table["slices"].items() if item is not False}
+        table["slices"] = {
+            name: item for name, item in table["slices"].items() if item is not False
+        }
     sites, network = changes.get("sites"), changes.get("network", {})
     if isinstance(sites, list | tuple) and sites and isinstance(network, dict):
         table = merge(table, {"network": {"cells": len(sites), **network}})

@@ -49,7 +49,7 @@ class Users(Section):
     radius_m: A[float, _key(1, 1e5, "users live within this of a home site")] = 190.0
     speed_m_per_s: A[float, _key(0, 150, "walking speed")] = 1.4
     height_m: A[float, _key(1.1, 22.5, "antenna height")] = 1.5
-    refresh_m: A[float, _key(0.01, 100, "distance moved between updates of the gains")] = 2.0
+    refresh_m: A[float, _key(0.01, 100, "distance moved between updates of the gains")] = 3.0
     load_log_sd: A[float, _key(0, 2, "spread of a cell's log session rate")] = 0.5
     load_period_s: A[float, _key(1, 1e6, "period of that drift")] = 50.0
 
@@ -65,7 +65,9 @@ class Slice(Section):
     session_s: A[float, _key(0.1, 1e5, "mean session length")] = 20.0
     size_spread: A[float, _key(0, 3, "standard deviation of the size over its mean")] = 0.0
     jitter_s: A[float, _key(0, 0.025, "standard deviation of a periodic job's time")] = 0.0
-    activity: A[float, _key(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None = None
+    activity: A[float, _key(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None = (
+        None
+    )
     spurt_s: A[float, _key(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
 
     @property

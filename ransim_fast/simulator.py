@@ -37,7 +37,7 @@ class History(NamedTuple):
 class Branches(NamedTuple):
     """Plans served on redrawn futures. Observations hold target fields; conditions are zero."""
 
-    costs: dict[str, np.ndarray]  # by component: (episodes, plans, cells), the mean over futures
+    unit_costs: np.ndarray  # (episodes, plans, cells, components) at weight 1; mean over futures
     shared: np.ndarray  # (episodes, seconds inside the delay, fields), on the first future
     branched: np.ndarray  # (episodes, plans, later seconds, fields), on the first future
 
@@ -132,8 +132,8 @@ class Simulator:
 
         Plans are (B, K, 2, P) or (B, K, 2, cells, P): θ for the next second, and for the rest.
         """
-        by_component = self.branch(plans, futures, seed, horizon_s).costs
-        return np.sum(list(by_component.values()), axis=0).sum(-1)
+        unit_costs = self.branch(plans, futures, seed, horizon_s).unit_costs
+        return (unit_costs.sum(2) * list(cost.weights(self.scenario).values())).sum(-1)
 
     def branch(
         self, plans: ArrayLike, futures: int = 1, seed: int = 0, horizon_s: int | None = None
@@ -149,6 +149,7 @@ class Simulator:
         future_bytes = 4 * count * later_s * width
         needed = episodes * future_bytes + self.threads * count * self._engine.branch_bytes
         capacity.refuse_past("bytes", needed, capacity.MAX_BATCH_BYTES)
+        unweighted = cost.unweighted(scenario)
         first_shared = np.empty((episodes, shared_s, width), np.float32)
         first_branched = np.empty((episodes, count, later_s, width), np.float32)
 
@@ -163,18 +164,17 @@ class Simulator:
             )  # fmt: skip
             if block.start == 0:
                 first_shared[part], first_branched[part] = shared[:, 0], branched[:, 0]
-            return _summed_costs(scenario, shared, branched)
+            return _summed_costs(unweighted, shared, branched)
 
         # Blocks of futures depend on neither the batch nor the threads, so the sums do not.
         at_once = max(1, ROLLOUT_CHUNK_BYTES // future_bytes)
         per_part = min(max(1, at_once // futures), math.ceil(episodes / self.threads))
         chunks = [(p, b) for p in spans(episodes, per_part) for b in spans(futures, at_once)]
-        names = list(cost.weights(scenario))
-        totals = np.zeros((len(names), episodes, count, scenario.cells))
+        totals = np.zeros((episodes, count, scenario.cells, len(cost.weights(scenario))))
         with self._lock:
             for (part, _), summed in zip(chunks, run_all(work, chunks, self.threads), strict=True):
-                totals[:, part] += summed
-        return Branches(dict(zip(names, totals / futures, strict=True)), first_shared, first_branched)
+                totals[part] += summed
+        return Branches(totals / futures, first_shared, first_branched)
 
     def jobs_in_system(self) -> np.ndarray:
         """(B, cells, slices): jobs on the radio or at a GPU."""
@@ -245,9 +245,9 @@ def _most_records_per_s(scenario: Scenario) -> int:
 
 
 def _summed_costs(scenario: Scenario, shared: np.ndarray, branched: np.ndarray) -> np.ndarray:
-    """(components, episodes, plans, cells), summed over futures."""
+    """(episodes, plans, cells, components), summed over futures."""
     # NumPy is quick only along a long last axis, so plans go there in memory.
     by_plan = np.moveaxis(np.ascontiguousarray(np.moveaxis(branched, 2, -1)), -1, 2)
     later = cost.horizon_cost(scenario, by_plan)
     inside = cost.stage_cost(scenario, shared.sum(2, keepdims=True))
-    return np.stack([later[name] + inside[name] for name in later]).sum(2, dtype=np.float64)
+    return np.stack([later[name] + inside[name] for name in later], -1).sum(1, dtype=np.float64)

@@ -38,6 +38,16 @@ def positions_m(scenario: Scenario) -> np.ndarray:
     return (points - points.mean(0)) * scenario.network.site_spacing_m
 
 
+@lru_cache(maxsize=64)
+def coupling(scenario: Scenario) -> np.ndarray:
+    """(cells, cells): roughly how much each cell disturbs another; 1 between close neighbours."""
+    points = positions_m(scenario)
+    distance_m = np.linalg.norm(points[:, None] - points, axis=-1).clip(1)
+    np.fill_diagonal(distance_m, np.inf)
+    typical_m = np.median(distance_m.min(1)) if scenario.cells > 1 else 1
+    return ((typical_m / distance_m) ** 3.5).clip(max=1).astype(np.float32)
+
+
 @lru_cache(maxsize=1)
 def _unit_grid() -> np.ndarray:
     a, b = np.mgrid[-10:11, -10:11].reshape(2, -1)

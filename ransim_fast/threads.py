@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
 
 from ransim_fast.errors import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_depth = ContextVar("depth", default=0)
 
 
 def thread_count(threads: int | None) -> int:
@@ -22,19 +25,27 @@ def thread_count(threads: int | None) -> int:
 
 
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """One per process, since a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="ransim")
+def _pool(threads: int, process: int, depth: int) -> ThreadPoolExecutor:
+    """A forked child inherits no threads, and nested work would wait on its own pool for ever."""
+    return ThreadPoolExecutor(threads, initializer=_depth.set, initargs=(depth + 1,))
 
 
-def run_all(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def run_all(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, failed: Event | None = None
+) -> list[Result]:
+    """`failed` is set on an error or Ctrl-C, for long work that can stop early."""
     if threads == 1 or len(items) == 1:
         return [work(item) for item in items]
-    futures = [_pool(threads, os.getpid()).submit(work, item) for item in items]
+    futures = [_pool(threads, os.getpid(), _depth.get()).submit(work, item) for item in items]
     try:
-        return [future.result() for future in futures]
-    finally:  # after an error or Ctrl-C, nothing may still be writing to the caller's arrays
-        wait([future for future in futures if not future.cancel()])
+        for future in as_completed(futures):
+            future.result()
+    except BaseException:
+        if failed:
+            failed.set()
+        wait([future for future in futures if not future.cancel()])  # they write to our arrays
+        raise
+    return [future.result() for future in futures]
 
 
 def spans(count: int, size: int) -> list[slice]:

@@ -6,6 +6,7 @@ cdef enum:
     MAX_CELLS = 256
     TICKS_PER_S = 10
     QUANTILES = 1024  # sizes, jitter and shadowing are drawn from tables of this length
+    TIME_STEPS = 1 << 24  # in a tick, so arrivals fall on a 6 ns grid
     HEADINGS = 256
     LOSS_LINES = 3
 
@@ -22,8 +23,9 @@ cdef struct Slice:
     double peak_sessions  # in a cell of load 1 at the top of its drift
     double session_ticks, spurt_ticks, silence_ticks
     uint64_t cycles_per_tick  # 32.32 fixed point, so no frame is lost or doubled between ticks
+    uint64_t period_steps  # 48.16 fixed point, rounded down so that no job passes the tick's end
     float sizes_mbit[QUANTILES]
-    float jitters_s[QUANTILES]
+    int jitter_steps[QUANTILES]
 
 cdef struct Sites:
     float x_m[MAX_CELLS]

@@ -7,7 +7,7 @@ import numpy as np
 
 from .checks cimport RANSIM_CHECKED
 from .config cimport (
-    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, Command, Config,
+    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config,
 )
 from .control cimport commands_at, issue
 from .network cimport serve
@@ -26,7 +26,7 @@ from .world cimport draw, redraw_future, reset_world
 BOUNDS_CHECKED = bool(RANSIM_CHECKED)
 SIZES = {
     "cells": MAX_CELLS, "slices": MAX_SLICES, "quantiles": QUANTILES, "headings": HEADINGS,
-    "ticks_per_s": TICKS_PER_S,
+    "ticks_per_s": TICKS_PER_S, "time_steps": TIME_STEPS,
 }
 RULE_ADDRESSES = {
     "queue": <size_t>queue_rule, "lookahead": <size_t>lookahead_rule, "direct": <size_t>direct_rule,

@@ -4,23 +4,22 @@ from libc.math cimport INFINITY
 from .checks cimport checked
 from .config cimport Config, tick_s
 from .records cimport Recorder, record
-from .state cimport DROPPED, LATE, ON_TIME, Cell, GpuJob, Job, Network, Scratch, World
+from .state cimport DROPPED, LATE, ON_TIME, Cell, GpuJob, Network, Scratch, World
 
 
 cdef inline void admit(
-    const Config* config, Network* network, int c, int s, const Job* job, double arrival_s,
-    double ready_s, float efficiency,
+    const Config* config, Network* network, int c, int s, float mbit, float offload_draw,
+    double arrival_s, double ready_s, float efficiency,
 ) noexcept nogil:
     """Take a job off the radio. Its GPU time is in proportion to its size."""
     if network.head.gpu_jobs == config.gpu_capacity:
         network.head.overflowed = True
         return
-    cdef bint offloaded = job.offload_draw < network.cells[c].offload
+    cdef bint offloaded = offload_draw < network.cells[c].offload
     cdef double mean_job_s = config.cloud_job_s if offloaded else config.edge_job_s
     network.gpu_jobs[network.head.gpu_jobs] = GpuJob(
         arrival_s, ready_s, INFINITY, arrival_s + config.slice[s].drop_s,
-        mean_job_s * job.mbit / config.slice[s].mean_mbit, job.mbit, efficiency, c, s, offloaded,
-        False)
+        mean_job_s * mbit / config.slice[s].mean_mbit, mbit, efficiency, c, s, offloaded, False)
     network.head.gpu_jobs += 1
 
 

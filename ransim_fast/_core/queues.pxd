@@ -4,8 +4,9 @@ from .checks cimport checked
 from .config cimport COMPUTE, MAX_SLICES, Config, Slice, tick_s
 from .fastmath cimport higher, lower
 from .gpu cimport admit
+from .jobs cimport Job, job_size_quantile, job_time_s, job_user, offload_draw
 from .records cimport Recorder, record
-from .state cimport DROPPED, LATE, ON_TIME, Job, Network, Queue, Scratch, World
+from .state cimport DROPPED, LATE, ON_TIME, Network, Queue, Scratch, World
 
 
 cdef inline int slot_of(const Config* config, const World* world, int s, int lag) noexcept nogil:
@@ -29,9 +30,9 @@ cdef inline float drain(
     cdef const int* bounds
     cdef float slowdown = <float>1 / higher(share, 1e-12), end_s = tick_s()
     cdef float deadline_s = slice.deadline_s, drop_s = slice.drop_s, sent_mbit = queue.sent_mbit
-    cdef float free_s = 0, busy_s = 0, offset_s, arrival_s, begin_s, pace, finish_s, leave_s
+    cdef float free_s = 0, busy_s = 0, offset_s, arrival_s, begin_s, pace, finish_s, leave_s, mbit
     cdef double whole_mbit = queue.whole_mbit + world.sources[c * config.slices + s].tick_mbit
-    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, slot
+    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, slot, user
     cdef bint is_dropped, is_on_time
 
     while lag >= 0:
@@ -42,34 +43,36 @@ cdef inline float drain(
         job = first + checked(index, end - first + 1)
         offset_s = lag * end_s
         while job < end:
-            arrival_s = job.time_s - offset_s
+            arrival_s = job_time_s(job[0]) - offset_s
+            mbit = slice.sizes_mbit[job_size_quantile(job[0])]
+            user = job_user(job[0])
             begin_s = higher(free_s, arrival_s)
-            pace = slowdown * seconds_per_mbit[checked(job.user, world.head.user_end)]
-            finish_s = begin_s + (job.mbit - sent_mbit) * pace
+            pace = slowdown * seconds_per_mbit[checked(user, world.head.user_end)]
+            finish_s = begin_s + (mbit - sent_mbit) * pace
             leave_s = lower(finish_s, arrival_s + drop_s)
             if leave_s > end_s:
                 break
             is_dropped = finish_s > leave_s
             is_on_time = finish_s <= arrival_s + deadline_s
             if gpus and not is_dropped:
-                admit(config, gpus, c, s, job, start_s + arrival_s, start_s + leave_s,
-                      scratch.efficiency[job.user])
+                admit(config, gpus, c, s, mbit, offload_draw(job[0], world.head.offload_key),
+                      start_s + arrival_s, start_s + leave_s, scratch.efficiency[user])
             else:
                 left += 1
                 dropped += is_dropped
                 on_time += is_on_time
                 if recorder:
                     record(recorder, c, s, (not is_on_time) + is_dropped, start_s + arrival_s,
-                           leave_s - arrival_s, 0, job.mbit, scratch.efficiency[job.user], False)
+                           leave_s - arrival_s, 0, mbit, scratch.efficiency[user], False)
             busy_s += leave_s - begin_s
-            whole_mbit -= job.mbit
+            whole_mbit -= mbit
             sent_mbit = 0
             free_s = leave_s
             job += 1
         if job < end:
             # The head job is still on the air when the tick ends.
             busy_s += end_s - begin_s
-            sent_mbit = lower(sent_mbit + higher(end_s - begin_s, 0) / pace, job.mbit)
+            sent_mbit = lower(sent_mbit + higher(end_s - begin_s, 0) / pace, mbit)
             queue.hol_delay_s = higher(end_s - arrival_s, 0)
             index = job - first
             break

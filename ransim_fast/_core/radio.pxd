@@ -74,12 +74,17 @@ cdef inline void update_links(
         efficiency[u] = value
         unwanted[u] = <float>1 / (bandwidth_mhz * value)
 
-    # A cell reports the mean over its users.
-    cdef float total[MAX_CELLS]
-    for c in range(config.cells):
-        total[c] = 0
+    # A cell reports the mean over its users. Scattered sums are far quicker in integers.
+    cdef long long total[MAX_CELLS]
+    cdef int* fixed_point = scratch.fixed_point
+    cdef float steps = <float>(1 << 23)
     for u in range(users):
-        total[world.cell[u]] += efficiency[u] * world.counted[u]
+        fixed_point[u] = <int>(efficiency[u] * world.counted[u] * steps)
+    for c in range(config.cells):
+        total[c] = 1  # so that no rule divides by zero
+    for u in range(users):
+        total[world.cell[u]] += fixed_point[u]
     for c in range(config.cells):
         network.cells[c].measured.spectral_efficiency = (
-            total[c] / world.attached[c] if world.attached[c] else config.nominal_efficiency)
+            total[c] / (steps * world.attached[c]) if world.attached[c]
+            else config.nominal_efficiency)

@@ -1,6 +1,7 @@
 # SplitMix64. A stream is one 64-bit word, so every source of randomness can own one.
-from libc.math cimport log
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
+
+from .fastmath cimport fast_log2
 
 
 cdef inline uint64_t next_bits(uint64_t* stream) noexcept nogil:
@@ -9,6 +10,12 @@ cdef inline uint64_t next_bits(uint64_t* stream) noexcept nogil:
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
     z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL
     return z ^ (z >> 31)
+
+
+cdef inline uint32_t quick_bits(uint64_t* stream) noexcept nogil:
+    """The top half of a linear congruential step, for the two table look-ups of every frame."""
+    stream[0] = stream[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return stream[0] >> 32
 
 
 cdef inline uint64_t substream(uint64_t key, uint64_t label) noexcept nogil:
@@ -26,7 +33,8 @@ cdef inline int below(uint64_t* stream, int count) noexcept nogil:
 
 
 cdef inline double exponential(uint64_t* stream) noexcept nogil:
-    return -log(1.0 - uniform(stream))
+    cdef float unit = <float><long long>((next_bits(stream) >> 16) + 1) / <float>(1LL << 48)
+    return -0.6931471805599453 * fast_log2(unit)
 
 
 cdef inline int poisson(uint64_t* stream, double mean) noexcept nogil:

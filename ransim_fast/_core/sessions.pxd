@@ -24,7 +24,7 @@ cdef inline void count_user(const Config* config, World* world, int u, int chang
 
 cdef inline void schedule(World* world, int u) noexcept nogil:
     cdef User* user = &world.users[u]
-    world.wake_tick[u] = min(user.end_tick, user.toggle_tick, user.refresh_tick)
+    world.wake_tick[u] = min(user.end_tick, user.toggle_tick)
 
 
 cdef inline void draw_timers(const Config* config, World* world, int u, int tick) noexcept nogil:
@@ -66,7 +66,6 @@ cdef inline void start_session(
     user.home = home
     user.burst = burst
     user.phase = <uint32_t>next_bits(&user.stream)
-    user.refresh_tick = tick + config.refresh_ticks if config.refresh_ticks else NEVER
 
     # A burst names a cell, so its users stand where that cell is the strongest.
     for attempt in range(PLACEMENT_TRIES):
@@ -82,11 +81,12 @@ cdef inline void start_session(
 
 cdef inline void wake_user(const Config* config, World* world, int u) noexcept nogil:
     cdef User* user = &world.users[u]
-    cdef int tick = world.head.tick, strongest
-    cdef bint sending = user.sending
+    cdef int tick = world.head.tick
     if user.presence == LINGERING:
         user.presence = VACANT
         world.wake_tick[u] = NEVER
+        while world.head.user_end and world.users[world.head.user_end - 1].presence == VACANT:
+            world.head.user_end -= 1
         return
     if user.end_tick <= tick:
         set_sending(config, world, u, False)
@@ -94,20 +94,29 @@ cdef inline void wake_user(const Config* config, World* world, int u) noexcept n
         user.presence = LINGERING
         world.wake_tick[u] = tick + config.slice[user.slice].window
         return
-    if user.refresh_tick <= tick:
-        user.refresh_tick = tick + config.refresh_ticks
-        walk(config, user)
+    set_sending(config, world, u, not user.sending)
+    user.toggle_tick = next_toggle_tick(&config.slice[user.slice], user, tick)
+    schedule(world, u)
+
+
+cdef inline void move_users(const Config* config, World* world) noexcept nogil:
+    """Everyone takes a stride and attaches to the strongest site. Queued jobs stay put."""
+    cdef int u, strongest
+    cdef bint sending
+    for u in range(world.head.user_end):
+        if world.users[u].presence == ACTIVE:
+            walk(config, &world.users[u])
+    for u in range(world.head.user_end):
+        if world.users[u].presence != ACTIVE:
+            continue
         strongest = refresh_gains(config, world, u, False)
         if strongest != world.cell[u]:
+            sending = world.users[u].sending
             set_sending(config, world, u, False)
             count_user(config, world, u, -1)
             world.cell[u] = strongest
             count_user(config, world, u, 1)
             set_sending(config, world, u, sending)
-    if user.toggle_tick <= tick:
-        set_sending(config, world, u, not sending)
-        user.toggle_tick = next_toggle_tick(&config.slice[user.slice], user, tick)
-    schedule(world, u)
 
 
 cdef inline void offer_session(
@@ -140,6 +149,9 @@ cdef inline void advance_sessions(const Config* config, World* world) noexcept n
     cdef int tick = world.head.tick, u, c, s, i, due_count, block = 0
     cdef int due[256]
     cdef Source* source = world.sources
+
+    if config.refresh_ticks and tick % config.refresh_ticks == 0:
+        move_users(config, world)
 
     # List first and act after: few users are due, and a branch on each would mispredict.
     while block < world.head.user_end:

@@ -6,6 +6,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from .config cimport MAX_SLICES, Command, Config
+from .jobs cimport Job
 
 cdef enum:
     RULE_MEMORY = 2 * MAX_SLICES
@@ -23,15 +24,10 @@ cdef struct User:
     int presence, slice, home, heading, burst
     bint sending
     uint32_t phase
-    int end_tick, toggle_tick, refresh_tick
+    int end_tick, toggle_tick
 
 cdef struct Sender:
     uint32_t phase
-    int user
-
-cdef struct Job:
-    float time_s  # since the start of its own tick
-    float mbit, offload_draw
     int user
 
 cdef struct Burst:
@@ -47,10 +43,10 @@ cdef struct Source:
     int second_arrivals, sessions, announced
 
 cdef struct WorldHead:
-    uint64_t seed, tenant_stream, group_key
+    uint64_t seed, tenant_stream, group_key, offload_key
     double tenants, next_tenant_tick
     int tick  # the one being drawn, or the next between calls
-    int user_end  # no slot from here on was ever used
+    int user_end  # every slot from here on is vacant
     int last_group  # the one group that is drawn but not yet announced
     int slot[MAX_SLICES]  # of the latest tick, in each slice's window of arrivals
     bint overflowed
@@ -123,6 +119,7 @@ cdef struct Episode:
 cdef struct Scratch:
     float* efficiency  # [user]
     float* seconds_per_mbit  # [user] with the whole carrier
+    int* fixed_point  # [user]
     int* sharing  # [gpu job] those on the cloud processor
     Command* effective_sum  # [cell]
     Command* pending_sum  # [cell]
@@ -188,6 +185,7 @@ cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scrat
     cdef Arena arena = Arena(base, 0)
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
+    scratch.fixed_point = <int*>carve(&arena, config.user_capacity * sizeof(int))
     scratch.sharing = <int*>carve(&arena, config.gpu_capacity * sizeof(int))
     scratch.effective_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
     scratch.pending_sum = <Command*>carve(&arena, config.cells * sizeof(Command))

@@ -3,11 +3,11 @@ from libc.math cimport M_PI
 from libc.stdint cimport uint64_t
 
 from .bursts cimport advance_bursts, redraw_bursts
-from .config cimport COMPUTE, MAX_SLICES, Config
+from .config cimport MAX_SLICES, Config
 from .random cimport exponential, poisson, substream, uniform
 from .sessions cimport NO_BURST, advance_sessions, birth_gap_ticks, draw_timers, populate
-from .state cimport ACTIVE, NEVER, Job, Source, User, World
-from .traffic cimport draw_arrivals, draw_offload
+from .state cimport ACTIVE, NEVER, Source, User, World
+from .traffic cimport draw_arrivals
 
 cdef enum StreamLabel:
     BIRTHS, JOBS, TENANTS, BURSTS, USERS, DRIFT, POPULATION, OFFLOAD
@@ -35,7 +35,7 @@ cdef inline void advance_tenants(const Config* config, World* world) noexcept no
 
 cdef inline void redraw(const Config* config, World* world, uint64_t key) noexcept nogil:
     """Replace everything still to come, so that it depends only on `key` and the present."""
-    cdef int tick = world.head.tick, c, s, u, slot, j
+    cdef int tick = world.head.tick, c, s, u
     cdef Source* source = world.sources
     for c in range(config.cells):
         for s in range(config.slices):
@@ -46,6 +46,7 @@ cdef inline void redraw(const Config* config, World* world, uint64_t key) noexce
             source += 1
     world.head.tenant_stream = substream(key, TENANTS)
     world.head.next_tenant_tick = tick - 1 + tenant_gap_ticks(config, world)
+    world.head.offload_key = substream(key, OFFLOAD)
     redraw_bursts(config, world, substream(key, BURSTS))
 
     cdef User* user
@@ -57,16 +58,6 @@ cdef inline void redraw(const Config* config, World* world, uint64_t key) noexce
             if user.burst != NO_BURST and not world.bursts[user.burst].announced:
                 user.burst = NO_BURST  # to an operator it is a session like any other
             draw_timers(config, world, u, tick - 1)
-
-    # Jobs still on the radio have not yet been sent to either GPU.
-    cdef uint64_t stream = substream(key, OFFLOAD)
-    cdef Job* jobs
-    for s in range(config.slices):
-        if config.slice[s].kind == COMPUTE:
-            for slot in range(config.slice[s].window):
-                jobs = world.jobs[s] + <size_t>slot * config.slice[s].job_capacity
-                for j in range(world.first_job[s][slot * (config.cells + 1) + config.cells]):
-                    jobs[j].offload_draw = draw_offload(&stream)
 
 
 cdef inline void redraw_future(

@@ -1,0 +1,37 @@
+from typing import Any
+
+import numpy as np
+
+BOUNDS_CHECKED: bool
+SIZES: dict[str, int]
+RULE_ADDRESSES: dict[str, int]
+
+class Engine:
+    state_bytes: int
+    branch_bytes: int
+    def __init__(
+        self, config: dict[str, Any], bursts: list[tuple[int, int, int, int, int, bool]]
+    ) -> None: ...
+    def reset(self, states: np.ndarray, seeds: np.ndarray) -> None: ...
+    def run(
+        self,
+        states: np.ndarray,
+        rule: int,
+        theta: np.ndarray,
+        observations: np.ndarray,
+        records: np.ndarray | None = None,
+    ) -> int: ...
+    def redraw(self, states: np.ndarray, seed: int, future: int) -> None: ...
+    def branch(
+        self,
+        states: np.ndarray,
+        rule: int,
+        plans: np.ndarray,
+        seed: int,
+        first_future: int,
+        shared: np.ndarray,
+        branched: np.ndarray,
+    ) -> None: ...
+    def jobs_in_system(self, state: np.ndarray) -> np.ndarray: ...
+    def users(self, state: np.ndarray) -> list[tuple[int, float, float, int, int, float]]: ...
+    def path_loss_db(self, cell: int, x_m: float, y_m: float) -> float: ...

@@ -1,0 +1,3 @@
+from ranwm.cli import main
+
+main()

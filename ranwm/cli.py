@@ -1,0 +1,78 @@
+"""The command line. A verb is a module with a function of its name, and `show` for its result."""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+VERBS = {
+    "demo": "watch a learned model control the network beside tuned rules",
+    "collect": "simulate episodes into a data set",
+    "tune": "fix a rule's parameters with CMA-ES",
+    "train": "fit a world model to data sets, giving a controller",
+    "evaluate": "compare controllers on paired seeds",
+    "validate": "hold world models against the true simulator",
+    "study": "tune, collect, train, run DAgger and evaluate, from nothing",
+}
+USAGE = "\n".join(
+    [
+        "usage: ranwm VERB [OPTIONS] [--json]\n",
+        *(f"  {verb:10}{about}" for verb, about in VERBS.items()),
+        "\n`ranwm VERB --help` lists a verb's options.",
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    verb, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if verb in ("-h", "--help"):
+        print(USAGE)
+    elif verb == "--version":
+        print("ranwm", import_module("ranwm").__version__)
+    elif verb in VERBS:
+        module = import_module(f"ranwm.{verb}")
+        run(getattr(module, verb), module.show, rest)
+    else:
+        from ransim_fast.errors import unknown
+
+        _fail(unknown("verb", verb, VERBS))
+
+
+def run(
+    function: Callable[..., dict[str, Any]],
+    show: Callable[[dict[str, Any]], None],
+    arguments: Sequence[str] | None = None,
+) -> None:
+    """Call `function` with flags made from its signature, and print what it returns."""
+    import tyro
+
+    from ransim_fast import InputError
+    from ranwm import progress
+
+    arguments = sys.argv[1:] if arguments is None else arguments
+    summary = (function.__doc__ or "").split("\n\n")[0]
+    try:
+        with progress.shown():
+            result = tyro.cli(
+                function,
+                prog=f"ranwm {function.__name__}",
+                description=f"{summary} With --json, the result prints as one JSON object.",
+                args=[argument for argument in arguments if argument != "--json"],
+                config=(tyro.conf.FlagCreatePairsOff,),
+            )
+    except InputError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+    except KeyboardInterrupt:
+        _fail("interrupted; the same command resumes whatever was being stored", status=130)
+    if "--json" in arguments:
+        print(json.dumps(result, allow_nan=False))
+    else:
+        show(result)
+
+
+def _fail(message: object, status: int = 2) -> NoReturn:
+    print(f"ranwm: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,158 @@
+"""Simulate episodes into a data set."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import InputError, Rule, Scenario, capacity
+from ransim_fast.errors import whole_number
+from ransim_fast.scenario import PRESETS
+from ransim_fast.threads import run_all, spans, thread_count
+from ranwm import cli, progress, seeds, storage
+from ranwm.controllers import baseline, load_controller, with_budget
+from ranwm.data import dataset
+from ranwm.data.simulate import Recipe, simulate
+from ranwm.episodes import batch_size, torch_threads
+from ranwm.mix import load_scenarios, widen
+from ranwm.planning.fixed import Fixed
+from ranwm.planning.planner import Planner
+from ranwm.planning.protocol import Controller
+
+SHARD_BYTES = 32 << 20
+MAX_EPISODE_BYTES = 1 << 30
+
+
+def collect(
+    episodes: int,
+    out: Path,
+    scenario: Sequence[str] = PRESETS,
+    rule: str | None = None,
+    controller: str | None = None,
+    iterations: int | None = None,
+    exploration: float = 1.0,
+    per_cell: bool = False,
+    branches: int = 0,
+    futures: int = 1,
+    branch_every_s: int = 4,
+    horizon_s: int | None = None,
+    variations: int = 0,
+    seed: int = seeds.TRAINING,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Simulate episodes under noisy reactive control and random θ, and store them.
+
+    Args:
+        episodes: How many.
+        out: A new or empty folder, or that of the same command interrupted.
+        scenario: Presets or TOML files, which take turns over the episodes.
+        rule: queue, lookahead or direct. That of --controller, or else queue, if unset.
+        controller: Explore around this one, by name or folder. The rule's shipped tuning if unset.
+        iterations: Of that controller's search. With 0, `causal` acts on its proposal alone.
+        exploration: From 0, the controller as it is, to 1, the full mix of noise and random θ.
+        per_cell: Give each cell its own θ.
+        branches: Fork visited states, and run this many plans on the same redrawn future.
+        futures: Average the branches' costs over this many futures.
+        branch_every_s: Seconds between forks.
+        horizon_s: Of a branch. The scenario's if unset.
+        variations: Use this many variations in load, bursts, tenants, cells and cost weights.
+        seed: Of the first episode.
+        threads: Every core if unset. The result does not depend on it.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
+    out, threads = Path(out), thread_count(threads)
+    all_seeds, scenarios = seeds.episode_seeds(seed, episodes), load_scenarios(scenario)
+    first = scenarios[0]
+    if whole_number("variations", variations, 0, 10_000):
+        scenarios = load_scenarios(widen(scenarios, min(variations, episodes), seed))
+    scenarios = scenarios[:episodes]
+    behaviour = _behaviour(controller, rule, iterations, scenarios)
+    if not 0 <= exploration <= 1:
+        raise InputError(f"exploration must be from 0 to 1, not {exploration}")
+    horizon_s = first.horizon_s if horizon_s is None else horizon_s
+    recipe = Recipe(
+        exploration,
+        per_cell or (isinstance(behaviour, Planner) and behaviour.search.per_cell),
+        whole_number("branches", branches, 0, 1024),
+        whole_number("futures", futures, 1, 1024),
+        whole_number("branch_every_s", branch_every_s, 1, 86_400),
+        whole_number("horizon_s", horizon_s, first.shared_s + 1, 60),
+    )
+    box = Rule.named(behaviour.rule, first)
+    tuned = behaviour if isinstance(behaviour, Fixed) else getattr(behaviour, "baseline", None)
+    shards = _plan_shards(out, scenarios, all_seeds, recipe)
+    job = {
+        "command": storage.command_line("collect", **options),
+        "rule": box.name,
+        "theta": dict(
+            zip(box.names, (tuned or baseline(box.name)).theta_for(first).tolist(), strict=True)
+        ),
+        "recipe": asdict(recipe),
+        "seeds": [[all_seeds.start, all_seeds.stop]],
+        **storage.describe(scenarios),
+    }
+    storage.claim(out, job)
+    names = dataset.array_names(branches > 0)
+
+    with progress.bar("collecting", episodes) as advance, torch_threads(1):
+
+        def store(shard: dataset.Shard) -> str:
+            if all(shard.path(name).exists() for name in names):
+                arrays: dict[str, np.ndarray] = {name: shard[name] for name in names}
+            else:
+                arrays = simulate(behaviour, shard.scenario, shard.seeds, recipe)
+                shard.write(arrays)
+            advance(len(shard.seeds))
+            return dataset.digest(arrays[name] for name in names)
+
+        digests = run_all(store, shards, threads)
+
+    entries = [
+        {
+            "scenario": (shard.seeds.start - seed) % len(scenarios),
+            "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
+            "digest": digest,
+        }
+        for shard, digest in zip(shards, digests, strict=True)
+    ]
+    result = {"episodes": episodes, "digest": hashlib.sha256("".join(digests).encode()).hexdigest()}
+    storage.finish(out, dataset.KIND, result | job | {"shards": entries})
+    return result | {"out": str(out), "rule": box.name}
+
+
+def _behaviour(
+    source: str | None, rule: str | None, iterations: int | None, scenarios: list[Scenario]
+) -> Controller:
+    controller = baseline(rule or "queue") if source is None else load_controller(source)
+    if rule not in (None, controller.rule):
+        raise InputError(f"controller {source} uses the {controller.rule} rule, not {rule}")
+    for scenario in scenarios:  # refuse a misfit before the folder is taken
+        controller.start(scenario, [0])
+    return with_budget(controller, None, iterations)
+
+
+def _plan_shards(
+    out: Path, scenarios: list[Scenario], all_seeds: range, recipe: Recipe
+) -> list[dataset.Shard]:
+    shards: list[dataset.Shard] = []
+    for turn, scenario in enumerate(scenarios):
+        own = all_seeds[turn :: len(scenarios)]
+        rows_per_s = 1 + recipe.branches * recipe.horizon_s / 2 / recipe.branch_every_s
+        episode_bytes = 4 * scenario.layout.width * scenario.control.episode_s * rows_per_s
+        capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
+        size = max(1, min(batch_size(scenario), int(SHARD_BYTES / episode_bytes)))
+        for part in spans(len(own), size):
+            shards.append(dataset.Shard(out, len(shards), scenario, own[part]))
+    return shards
+
+
+def show(result: dict[str, Any]) -> None:
+    print(f"{result['episodes']} episodes under the {result['rule']} rule are in {result['out']}")
+    print(f"digest {result['digest']}")
+
+
+if __name__ == "__main__":
+    cli.run(collect, show)

@@ -1,0 +1,1 @@
+"""Data sets: how they are explored, stored and cut into batches."""

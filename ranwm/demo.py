@@ -1,0 +1,57 @@
+"""Learned world models and the oracle beside the tuned rules, in about a minute."""
+
+from pathlib import Path
+from typing import Any
+
+from ranwm import cli, evaluate, seeds, storage
+from ranwm.controllers import load_controller, with_budget
+from ranwm.mix import load_scenarios
+
+# Samples and iterations; None keeps a controller's own.
+BUDGETS = {
+    "tuned": (None, None),
+    "lookahead": (None, None),
+    "obs": (32, 2),
+    "oracle": (48, 2),
+    "causal": (None, None),
+    "causal-cell": (None, None),
+}
+
+
+def demo(
+    out: Path | None = None,
+    episodes: int = 12,
+    seed: int = seeds.EVALUATION,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Let the shipped controllers run the nominal network on the same traffic.
+
+    Args:
+        out: A new or empty folder, in which to keep the result as manifest.json.
+        episodes: For each controller.
+        seed: Of the first episode.
+        threads: Every core if unset.
+    """
+    seeds.episode_seeds(seed, episodes)
+    controllers = {name: with_budget(load_controller(name), *own) for name, own in BUDGETS.items()}
+    job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
+    if out:
+        storage.claim(Path(out), job)
+    result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)  # type: ignore[arg-type]
+    if out:
+        storage.finish(
+            Path(out), "demo", result | job | storage.describe(load_scenarios("nominal"))
+        )
+    return result
+
+
+def show(result: dict[str, Any]) -> None:
+    evaluate.show(result)
+    print("Search in this demo, as samples × iterations (every planner's own is 128 × 3):")
+    for name, row in result["controllers"].items():
+        if search := row["search"]:
+            print(f"  {name}: {search['samples']} × {search['iterations']}")
+
+
+if __name__ == "__main__":
+    cli.run(demo, show)

@@ -1,0 +1,205 @@
+"""Compare controllers on paired seeds."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import InputError, Rule, Scenario, Simulator, cost
+from ransim_fast.records import OUTCOMES
+from ranwm import cli, seeds
+from ranwm.controllers import load_controller, with_budget
+from ranwm.episodes import Episodes, torch_threads, run_episodes
+from ranwm.latency import LatencyHistogram
+from ranwm.mix import load_scenarios
+from ranwm.planning.fixed import Fixed
+from ranwm.planning.protocol import Controller
+from ranwm.statistics import paired_gain
+from ranwm.tables import number, print_table
+
+PERCENTILES = (50, 95, 99)
+TIMED_DECISIONS = 15
+NOTES = {
+    "untuned": "not tuned for this scenario",
+    "seen_seeds": "trained or tuned on some of these seeds",
+}
+
+
+def evaluate(
+    controllers: Sequence[str],
+    scenario: Sequence[str] = ("nominal",),
+    episodes: int = 20,
+    seed: int = seeds.EVALUATION,
+    samples: int | None = None,
+    iterations: int | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Run controllers on the same seeds, and give each one's gain over the first.
+
+    Args:
+        controllers: Shipped names or folders.
+        scenario: Presets or TOML files. Several are reported one by one, and pooled.
+        episodes: For each scenario.
+        seed: Of the first episode.
+        samples: Of every planner's search, in place of its own.
+        iterations: Likewise.
+        threads: Every core if unset.
+    """
+    loaded = {
+        name: with_budget(controller, samples, iterations)
+        for name, controller in load_named(controllers).items()
+    }
+    scenarios, paired = load_scenarios(scenario), seeds.episode_seeds(seed, episodes)
+    require_distinct("scenario", [scene.name for scene in scenarios])
+    decision_ms = {}
+    for name, controller in loaded.items():
+        for scene in scenarios:  # refuse a misfit before the long part
+            controller.start(scene, paired[:1])
+        decision_ms[name] = time_decisions(controller, scenarios[0], seed)
+    runs = {
+        name: [
+            run_episodes(controller, scene, paired, threads, True, f"{name} on {scene.name}")
+            for scene in scenarios
+        ]
+        for name, controller in loaded.items()
+    }
+
+    def summary(scenes: slice) -> dict[str, Any]:
+        reference = _episode_costs(next(iter(runs.values()))[scenes])
+        rows = {
+            name: _summarise(loaded[name], runs[name][scenes], reference, paired)
+            | {"decision_ms": decision_ms[name]}
+            for name in loaded
+        }
+        return {"scenario": " + ".join(s.name for s in scenarios[scenes]), "controllers": rows}
+
+    result = {"episodes": episodes, "seed": seed, **summary(slice(None))}
+    if len(scenarios) > 1:
+        result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
+    return result
+
+
+def load_named(sources: Sequence[Any] | Mapping[str, Any]) -> dict[str, Controller]:
+    """Names and folders stand for themselves; from Python, a dictionary names any controllers."""
+    if isinstance(sources, Mapping):
+        named = dict(sources)
+    else:
+        listed = [sources] if isinstance(sources, str) else sources
+        require_distinct("controller", [str(source) for source in listed])
+        named = {str(source): source for source in listed}
+    if not named:
+        raise InputError("name at least one controller")
+    return {name: load_controller(source) for name, source in named.items()}
+
+
+def require_distinct(what: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"the {what} name '{name}' is given twice")
+
+
+def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> float:
+    """The median milliseconds of a decision for one episode on one thread."""
+    simulator = Simulator(scenario, [seed], controller.rule)
+    state, times_s = controller.start(scenario, [seed]), []
+    with torch_threads(1):
+        while len(times_s) < 3 or (len(times_s) < TIMED_DECISIONS and sum(times_s) < 1):
+            history, began_s = simulator.history, time.perf_counter()
+            theta, state = controller.act(state, history)
+            times_s.append(time.perf_counter() - began_s)
+            simulator.step(theta)
+    return 1e3 * float(np.median(times_s))
+
+
+def _episode_costs(runs: list[Episodes]) -> np.ndarray:
+    """Scenarios share their seeds' traffic, so a seed, averaged over them, is the unit."""
+    return np.mean([run.costs.sum(1) for run in runs], axis=0)
+
+
+def _summarise(
+    controller: Controller, runs: list[Episodes], reference: np.ndarray, paired: range
+) -> dict[str, Any]:
+    scenario, costs = runs[0].scenario, _episode_costs(runs)
+    gain, interval = paired_gain(costs, reference)
+    latency = LatencyHistogram(scenario)
+    latency.counts += sum(run.latency.counts for run in runs if run.latency)
+
+    def total(field: str) -> float:
+        return sum(float(run.field(field).sum(dtype=np.float64)) for run in runs)
+
+    ended = {name: sum(total(f"{name}.{end}") for end in OUTCOMES) for name in scenario.slices}
+    parts = [
+        cost.stage_cost(run.scenario, {f: run.field(f) for f in cost.cost_fields(scenario)})
+        for run in runs
+    ]
+    names = Rule.named(controller.rule, scenario).names
+    theta = np.concatenate([run.actions.reshape(-1, len(names)) for run in runs])
+    search = getattr(controller, "search", None)
+    return {
+        "cost": float(costs.mean()),
+        "episode_costs": costs.tolist(),
+        "gain": gain,
+        "gain_ci95": interval,
+        "cost_by_component": {
+            name: float(np.mean([part[name].sum() / len(paired) for part in parts]))
+            for name in parts[0]
+        },
+        "on_time": {
+            name: total(f"{name}.on_time") / jobs if jobs else None for name, jobs in ended.items()
+        },
+        "latency_ms": {
+            name: {f"p{percent}": latency.percentile_ms(name, percent) for percent in PERCENTILES}
+            for name in scenario.slices
+        },
+        "mean_theta": dict(zip(names, theta.mean(0, dtype=np.float64).tolist(), strict=True)),
+        "search": search and {"samples": search.samples, "iterations": search.iterations},
+        "untuned": isinstance(controller, Fixed)
+        and not all(controller.was_tuned_for(run.scenario) for run in runs),
+        "seen_seeds": seeds.overlap(paired, getattr(controller, "seen_seeds", ())),
+    }
+
+
+def show(result: dict[str, Any]) -> None:
+    for part in [*result.get("scenarios", {}).values(), result]:
+        rows = part["controllers"]
+        slices = list(next(iter(rows.values()))["on_time"])
+        print_table(
+            f"{part['scenario']}: {result['episodes']} paired episodes from seed {result['seed']}",
+            ["controller", "cost", "gain", "95% interval"]
+            + [f"{name}\non time" for name in slices]
+            + ["decision\nms"],
+            [_row(name, row) for name, row in rows.items()],
+        )
+        for name, row in rows.items():
+            for flag, note in NOTES.items():
+                if row[flag]:
+                    print(f"* {name}: {note}")
+    print_table(
+        "Latency in ms: median / 95th / 99th percentile",
+        ["controller", *slices],
+        [
+            [name]
+            + [
+                " / ".join(number(ms, ".1f") for ms in of.values())
+                for of in row["latency_ms"].values()
+            ]
+            for name, row in rows.items()
+        ],
+    )
+
+
+def _row(name: str, row: dict[str, Any]) -> list[str]:
+    interval = row["gain_ci95"]
+    return [
+        name + " *" * any(row[flag] for flag in NOTES),
+        number(row["cost"]),
+        number(row["gain"], "+.1%"),
+        f"{interval[0]:+.1%} to {interval[1]:+.1%}" if interval and any(interval) else "-",
+        *(number(rate, ".3f") for rate in row["on_time"].values()),
+        number(row["decision_ms"], ".1f"),
+    ]
+
+
+if __name__ == "__main__":
+    cli.run(evaluate, show)

@@ -1,0 +1,1 @@
+"""Learned world models. Every module here but `protocol` needs torch."""

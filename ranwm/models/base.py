@@ -1,0 +1,40 @@
+"""What the learned models share: the scenario they belong to, their rule, and their scales."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ransim_fast import Rule, Scenario
+from ranwm.mix import require_alike
+from ranwm.models.heads import Scales
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A model's architecture, as stored in its manifest."""
+
+    family: str
+    members: int
+    width: int
+    horizon_s: int
+    per_cell: bool = False
+
+
+class LearnedModel(nn.Module):
+    def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
+        super().__init__()
+        self.shape, self.scenario, self.box = shape, scenario, box
+        self.scales = Scales(scenario.layout)
+
+    @property
+    def rule(self) -> str:
+        return self.box.name
+
+    def check(self, scenario: Scenario) -> None:
+        require_alike(self.scenario, scenario, f"this {self.shape.family} model")
+
+    def unit(self, theta: np.ndarray) -> Tensor:
+        """θ as a tensor in the unit box."""
+        return torch.from_numpy(self.box.to_unit(np.asarray(theta, np.float32)))

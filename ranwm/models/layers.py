@@ -1,0 +1,30 @@
+"""Layers whose first axis is the ensemble's members, held as stacked weights."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Linear(nn.Module):
+    """(members, ..., inputs) to (members, ..., outputs). A gain of 0 starts it at zero."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(members, inputs, outputs) * gain / math.sqrt(inputs))
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(len(x), -1, x.shape[-1]).expand(len(self.weight), -1, -1)
+        return torch.baddbmm(self.bias, rows, self.weight).unflatten(1, x.shape[1:-1])
+
+
+def mlp(members: int, inputs: int, hidden: int, outputs: int, gain: float = 1.0) -> nn.Sequential:
+    return nn.Sequential(
+        Linear(members, inputs, hidden), nn.SiLU(), Linear(members, hidden, outputs, gain)
+    )
+
+
+def normalise(x: Tensor) -> Tensor:
+    return F.layer_norm(x, x.shape[-1:])

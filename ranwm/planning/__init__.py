@@ -1,0 +1,1 @@
+"""Controllers: fixed rules, and CEM on a model or on the true simulator."""

@@ -1,0 +1,110 @@
+"""The cross-entropy method over plans in the unit box, batched over episodes.
+
+A plan is (2, groups, P): θ for the next second and θ for the rest, for one group of all the
+cells or for a group per cell. The optimiser sees only a function that scores plans.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ransim_fast import InputError
+from ransim_fast.errors import whole_number
+
+# (episodes, plans, 2, groups, P) to (episodes, plans, groups). Plan 0 is always the incumbent.
+Score = Callable[[np.ndarray], np.ndarray]
+MIN_SPREAD = 0.01
+
+
+@dataclass(frozen=True)
+class Search:
+    """How a planner searches. It is stored with the controller."""
+
+    samples: int = 128
+    iterations: int = 3
+    elite_share: float = 0.125
+    spread: float = 0.25  # of the first samples, in widths of the box
+    knot_correlation: float = 0.0  # between the noise on a plan's two knots
+    risk: float = 1.0  # standard deviations over the members, added to their mean
+    risk_on_gain: bool = False  # doubt a plan's gain over the incumbent, not its whole cost
+    per_cell: bool = False
+
+    def __post_init__(self) -> None:
+        whole_number("samples", self.samples, 8, 65_536)
+        whole_number("iterations", self.iterations, 0, 1000)
+        for name in ("elite_share", "spread", "knot_correlation"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+
+
+class Turns(NamedTuple):
+    """Cells disturb their neighbours, so a sample moves only cells that are far apart.
+
+    The change in any other cell's cost is then charged to the moved cells near it.
+    """
+
+    moves: np.ndarray  # (turns, groups), boolean
+    blame: np.ndarray  # (turns, groups whose cost changed, groups charged)
+
+    @classmethod
+    def of(cls, coupling: np.ndarray) -> "Turns":
+        groups = len(coupling)
+        turn = np.full(groups, -1)
+        for cell in range(groups):
+            taken = set(turn[coupling[cell] > 0.5].tolist())
+            turn[cell] = next(index for index in range(groups) if index not in taken)
+        moves = turn == np.arange(turn.max() + 1)[:, None]
+        blame = np.where(moves[:, :, None], np.eye(groups), (coupling + 1e-9) * moves[:, None])
+        return cls(moves, (blame / blame.sum(-1, keepdims=True)).astype(np.float32))
+
+
+def minimise(
+    score: Score,
+    starts: np.ndarray,
+    search: Search,
+    turns: Turns,
+    generators: Sequence[np.random.Generator],
+) -> np.ndarray:
+    """The best plan found for each episode. `starts` (episodes, S, 2, groups, P) are all scored."""
+    episodes = np.arange(len(starts))
+    mean = best = starts[:, 0]
+    spread = np.full_like(mean, search.spread)
+    kept = starts
+    for _ in range(search.iterations):
+        # Draw around the mean, each sample moving only the cells whose turn it is.
+        per_turn = max(2, (search.samples - kept.shape[1]) // len(turns.moves))
+        noise = np.stack([_noise(rng, per_turn, mean.shape[1:], search) for rng in generators])
+        drawn = (mean[:, None] + spread[:, None] * noise).clip(0, 1)
+        moved = np.where(turns.moves[:, None, None, :, None], drawn[:, None], best[:, None, None])
+        plans = np.concatenate([kept, moved.reshape(len(mean), -1, *mean.shape[1:])], axis=1)
+        scores = _finite(score(plans))
+
+        # Rank the draws cell by cell, and refit each cell to its own elites.
+        change = (scores[:, kept.shape[1] :] - scores[:, :1]).reshape(*moved.shape[:3], -1)
+        order = (change @ turns.blame).sum(1).argsort(1, kind="stable")
+        count = max(2, round(search.elite_share * per_turn))
+        elites = np.take_along_axis(drawn, order[:, :count, None, :, None], axis=1)
+        mean, spread = elites.mean(1), np.maximum(elites.std(1), MIN_SPREAD)
+
+        # Plans joined from each cell's choice count only once they are scored whole.
+        best = plans[episodes, scores.sum(-1).argmin(1)]
+        kept = np.stack([best, mean, elites[:, 0]], axis=1)
+    if search.per_cell and search.iterations:
+        best = kept[episodes, _finite(score(kept)).sum(-1).argmin(1)]
+    return best
+
+
+def _noise(
+    rng: np.random.Generator, count: int, shape: tuple[int, ...], search: Search
+) -> np.ndarray:
+    noise = rng.standard_normal((count, *shape), np.float32)
+    tied = search.knot_correlation
+    noise[:, 1] = tied * noise[:, 0] + (1 - tied**2) ** 0.5 * noise[:, 1]
+    return noise
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    """NaN ranks last."""
+    return np.where(np.isfinite(scores), scores, 1e30)

@@ -1,0 +1,45 @@
+"""A rule whose θ never changes: the baselines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ransim_fast import History, Rule, Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    rule: str
+    theta: ArrayLike | None = None  # the rule's default if unset
+    tuned_on: tuple[Scenario, ...] = ()
+    seen_seeds: tuple[range, ...] = ()
+
+    def theta_for(self, scenario: Scenario) -> np.ndarray:
+        """On other slices, each takes the value tuned for its name, or else for its kind."""
+        rule = Rule.named(self.rule, scenario)
+        if self.theta is None:
+            return rule.default
+        if not self.tuned_on:
+            return rule.checked(self.theta)
+        own = self.tuned_on[0]
+        tuned = dict(zip(Rule.named(self.rule, own).names, np.asarray(self.theta), strict=True))
+        by_kind = {item.kind: name for name, item in reversed(own.slices.items())}
+        values = []
+        for parameter in rule.parameters:
+            name, _, suffix = parameter.name.rpartition("_")
+            alike = by_kind.get(scenario.slices[name].kind) if name in scenario.slices else None
+            values.append(
+                tuned.get(parameter.name, tuned.get(f"{alike}_{suffix}", parameter.default))
+            )
+        return rule.checked(values)
+
+    def was_tuned_for(self, scenario: Scenario) -> bool:
+        return any(scenario.replace(name=own.name) == own for own in self.tuned_on)
+
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> np.ndarray:
+        return self.theta_for(scenario)[None].repeat(len(seeds), axis=0)
+
+    def act(self, state: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:
+        return state.copy(), state

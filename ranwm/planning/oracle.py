@@ -1,0 +1,44 @@
+"""CEM on the true simulator: a perfect model, though not a prophet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ransim_fast import History, Scenario, Simulator, cost
+from ranwm.planning.cem import Search
+from ranwm.planning.fixed import Fixed
+from ranwm.planning.receding import PlanState
+
+
+@dataclass(frozen=True, eq=False)
+class Oracle:
+    """Keeps a twin of the episode, and scores plans on that twin's redrawn futures."""
+
+    baseline: Fixed
+    search: Search = field(default_factory=Search)
+    futures: int = 4
+
+    @property
+    def rule(self) -> str:
+        return self.baseline.rule
+
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[PlanState, Simulator]:
+        twin = Simulator(scenario, seeds, self.rule)
+        return PlanState.start(scenario, seeds, self.baseline, self.search), twin
+
+    def act(
+        self, state: tuple[PlanState, Simulator], history: History
+    ) -> tuple[np.ndarray, tuple[PlanState, Simulator]]:
+        planning, twin = state
+        if planning.second:
+            twin = twin.fork()
+            twin.step(history.theta[:, -1])
+        weights = list(cost.weights(twin.scenario).values())
+
+        def costs_of(plans: np.ndarray) -> np.ndarray:
+            shaped = plans if self.search.per_cell else plans[..., 0, :]
+            return (twin.branch(shaped, self.futures).unit_costs * weights).sum(-1)[None]
+
+        theta, planning = planning.replan(costs_of, self.search)
+        return theta, (planning, twin)

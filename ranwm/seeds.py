@@ -1,0 +1,29 @@
+"""Default seeds. Episode i takes the first seed + i, and these ranges never meet."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ransim_fast.errors import whole_number
+from ransim_fast.simulator import MAX_EPISODES, MAX_SEED
+
+TRAINING = 0
+TUNING = 10_000_000
+EVALUATION = 20_000_000
+VALIDATION = 30_000_000
+STUDY = 1_000_000_000  # and up: a study's data sets
+
+
+def episode_seeds(first: int, episodes: int) -> range:
+    episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+    first = whole_number("seed", first, 0, MAX_SEED - episodes)
+    return range(first, first + episodes)
+
+
+def overlap(used: range, seen: Iterable[range]) -> bool:
+    return any(used.start < span.stop and span.start < used.stop for span in seen)
+
+
+def generator(purpose: str, *keys: int) -> np.random.Generator:
+    """An independent stream for each purpose and keys, so nothing depends on batching or order."""
+    return np.random.default_rng([int.from_bytes(purpose.encode()), *map(int, keys)])

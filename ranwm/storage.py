@@ -1,0 +1,129 @@
+"""Folders that hold a result: atomic writes, resumption, and a versioned JSON manifest.
+
+While a job runs its folder holds `unfinished.json`; the manifest, written last, marks it whole.
+"""
+
+import json
+import os
+import shlex
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ransim_fast import PHYSICS_VERSION, InputError, Scenario
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+UNFINISHED = "unfinished.json"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[IO[bytes]]:
+    """A file that appears under its name only once it is whole."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic(path) as file:
+        file.write(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} was not written by ranwm")
+    return content
+
+
+def claim(folder: Path, job: Mapping[str, Any]) -> None:
+    """Take an empty folder for `job`, or one in which the very same job was interrupted."""
+    job = json.loads(json.dumps({"physics_version": PHYSICS_VERSION, **job}))
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"the output folder {folder} is a file")
+    if (folder / UNFINISHED).exists() and not is_finished(folder):
+        earlier = read_json(folder / UNFINISHED)
+        differing = [key for key in {**job, **earlier} if job.get(key) != earlier.get(key)]
+        if differing:
+            raise InputError(
+                f"the output folder {folder} is not empty: it holds an unfinished job with other "
+                f"settings ({', '.join(differing)}); repeat that job or choose another folder"
+            )
+    elif folder.exists() and set(folder.iterdir()) - set(folder.glob(f".{UNFINISHED}.*.partial")):
+        raise InputError(f"the output folder {folder} is not empty; choose another or remove it")
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / UNFINISHED, job)
+
+
+def finish(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
+    versions = {"format_version": FORMAT_VERSION, "physics_version": PHYSICS_VERSION}
+    write_json(folder / MANIFEST, {"kind": kind, **versions, **content})
+    for leftover in [folder / UNFINISHED, *folder.glob(".*.partial")]:
+        leftover.unlink(missing_ok=True)
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()
+
+
+@contextmanager
+def opened(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
+    """Yields the manifest of a stored `kind`, and names the folder if its content is at fault."""
+    if not is_finished(folder):
+        if (folder / UNFINISHED).exists():
+            raise InputError(f"{folder} is unfinished; repeat the command that began it")
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a {kind}: {cause}")
+    manifest = read_json(folder / MANIFEST)
+    if manifest.get("kind") != kind:
+        raise InputError(
+            f"{folder} holds a {manifest.get('kind', 'foreign manifest')}, not a {kind}"
+        )
+    if manifest.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {manifest.get('format_version')}, but this ranwm reads "
+            f"version {FORMAT_VERSION}; upgrade ranwm"
+        )
+    try:
+        yield manifest
+    except (KeyError, TypeError, ValueError, IndexError, EOFError, FileNotFoundError) as error:
+        cause = f"its manifest lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"the {kind} in {folder} is damaged: {cause}") from None
+
+
+def describe(scenarios: list[Scenario]) -> dict[str, Any]:
+    """The scenarios in full, and the field table that their slices give."""
+    layout = scenarios[0].layout
+    fields = dict.fromkeys([*layout.cell_fields, *layout.targets])
+    return {
+        "scenarios": [scenario.to_dict() for scenario in scenarios],
+        "fields": [" ".join([f.name, f.unit, f.role, f.likelihood or "none"]) for f in fields],
+    }
+
+
+def command_line(verb: str, **options: Any) -> str:
+    """The command that makes a result. Of a path only the last part is kept, for privacy."""
+    words = ["ranwm", verb]
+    for name, value in options.items():
+        if value is None or value is False:
+            continue
+        values = [] if value is True else value if isinstance(value, list | tuple) else [value]
+        words += [f"--{name.replace('_', '-')}", *(_word(item) for item in values)]
+    return shlex.join(words)
+
+
+def _word(value: Any) -> str:
+    return value.name if isinstance(value, Scenario) else Path(str(value)).name

@@ -1,0 +1,185 @@
+"""The whole pipeline from nothing: tune, collect, train, DAgger and evaluate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ransim_fast import Scenario
+from ransim_fast.errors import unknown, whole_number
+from ransim_fast.scenario import PRESETS as SCENES
+from ranwm import cli, evaluate, progress, seeds, storage
+from ranwm.collect import collect
+from ranwm.controllers import BASELINES
+from ranwm.mix import load_scenarios
+from ranwm.train import train
+from ranwm.tune import tune
+
+SEEDS_PER_ROUND = 1_000_000
+SEEDS_PER_STUDY = 100 * SEEDS_PER_ROUND
+
+
+@dataclass(frozen=True)
+class Track:
+    """One planner's rounds: episodes to collect, then steps to train. DAgger follows the first."""
+
+    rounds: tuple[tuple[int, int], ...]
+    members: int = 1
+    width: int = 128
+
+
+@dataclass(frozen=True)
+class Preset:
+    tuning_episodes: int
+    tuning_generations: int
+    tracks: dict[str, Track]
+    test_episodes: int
+    test_samples: int | None = None
+
+
+PRESETS = {
+    "tiny": Preset(
+        2,
+        2,
+        {name: Track(((3, 4), (3, 4)), 2, 16) for name in ("causal", "causal-cell")},
+        2,
+        8,
+    ),
+    "quick": Preset(
+        24,
+        25,
+        {
+            "causal": Track(((360, 1500), (360, 2000))),
+            "causal-cell": Track(((480, 2000), (480, 3000))),
+        },
+        30,
+    ),
+    "full": Preset(
+        96,
+        50,
+        {
+            "obs": Track(((2000, 7000),), members=5),
+            "causal": Track(((720, 3000), (1200, 5000), (1200, 9000))),
+            "causal-cell": Track(((720, 3000), (1200, 5000), (2400, 9000), (2400, 24_000))),
+        },
+        100,
+    ),
+}
+RULES = {"obs": "queue", "causal": "queue", "causal-cell": "lookahead"}
+
+
+def study(
+    preset: str,
+    out: Path,
+    scenario: Sequence[str] = SCENES,
+    only: Sequence[str] = (),
+    seed: int = 0,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Make baselines and planners from nothing, each in a folder of its name, and compare them.
+
+    Args:
+        preset: tiny (seconds), quick (minutes) or full, which remakes the shipped controllers.
+        out: A new or empty folder, or that of the same study interrupted.
+        scenario: Presets or TOML files.
+        only: Make just these planners and stop before the comparison; several may run at once.
+        seed: Of the training data and first weights. Tuning and test seeds never change.
+        threads: Every core if unset.
+    """
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    out, plan, scenarios = Path(out), PRESETS[preset], load_scenarios(scenario)
+    evaluate.require_distinct("scenario", [scene.name for scene in scenarios])
+    whole_number("seed", seed, 0, 1_000_000)
+    for name in only:
+        if name not in plan.tracks:
+            raise unknown("planner", name, plan.tracks)
+    job = {
+        "command": storage.command_line("study", preset=preset, scenario=scenario, seed=seed),
+        **storage.describe(scenarios),
+    }
+    storage.claim(out, job)
+
+    for rule, name in BASELINES.items():
+        size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
+        _stage(tune, out / name, rule=rule, scenario=scenarios, threads=threads, **size)
+    for name in only or plan.tracks:
+        _make_planner(name, plan.tracks[name], out, scenarios, seed, threads)
+    if only:
+        return {"made": [str(out / name) for name in only]}
+
+    # obs takes thirty times as long to decide as the others, so `evaluate` is left to test it.
+    compared = [*BASELINES.values(), *(name for name in plan.tracks if name != "obs")]
+    result = evaluate.evaluate(
+        {name: out / name for name in compared},  # type: ignore[arg-type]
+        scenarios,  # type: ignore[arg-type]
+        plan.test_episodes,
+        samples=plan.test_samples,
+        threads=threads,
+    )
+    storage.finish(out, "study", {"preset": asdict(plan), "result": result, **job})
+    return result
+
+
+def _make_planner(
+    name: str, track: Track, out: Path, scenarios: list[Scenario], seed: int, threads: int | None
+) -> None:
+    model, per_cell = name.removesuffix("-cell"), name.endswith("-cell")
+    behaviour, datasets = out / BASELINES[RULES[name]], []
+    for index, (episodes, steps) in enumerate(track.rounds):
+        block = list(RULES).index(name) * 10 + index
+        options: dict[str, Any] = {}
+        if model == "causal":
+            options = {
+                "iterations": 0,
+                "exploration": 0.2 if index else 0.5,
+                "per_cell": per_cell,
+                "branches": 16,
+                "futures": 2,
+                "branch_every_s": 3,
+                "horizon_s": min(scenarios[0].horizon_s + per_cell, 60),
+                "variations": max(len(scenarios), episodes // 10),
+            }
+        datasets.append(out / "rounds" / f"{name}-data-{index}")
+        _stage(
+            collect,
+            datasets[-1],
+            episodes=episodes,
+            scenario=scenarios,
+            controller=behaviour,
+            seed=seeds.STUDY + seed * SEEDS_PER_STUDY + block * SEEDS_PER_ROUND,
+            threads=threads,
+            **options,
+        )
+        is_last = index + 1 == len(track.rounds)
+        trained = out / name if is_last else out / "rounds" / f"{name}-{index}"
+        _stage(
+            train,
+            trained,
+            data=list(datasets),
+            model=model,
+            steps=steps,
+            members=track.members,
+            width=track.width,
+            start_from=behaviour if index else None,
+            seed=seed * 100 + index,
+            threads=threads,
+        )
+        behaviour = trained
+
+
+def _stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
+    if not storage.is_finished(folder):
+        progress.note(f"{verb.__name__}: {folder}")
+        verb(out=folder, **options)
+
+
+def show(result: dict[str, Any]) -> None:
+    if "made" in result:
+        print("made", ", ".join(result["made"]))
+    else:
+        evaluate.show(result)
+
+
+if __name__ == "__main__":
+    cli.run(study, show)

@@ -1,0 +1,112 @@
+"""Fit a world model to data sets, and store it as a controller."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ransim_fast import PHYSICS_VERSION, InputError
+from ransim_fast.errors import unknown, whole_number
+from ransim_fast.threads import thread_count
+from ranwm import cli, progress, storage
+from ranwm.controllers import load_controller
+from ranwm.data.dataset import Dataset, load_dataset
+from ranwm.episodes import torch_threads
+from ranwm.mix import require_alike
+from ranwm.tables import print_table
+
+
+def train(
+    data: Sequence[Path],
+    model: str,
+    out: Path,
+    steps: int | None = None,
+    members: int | None = None,
+    width: int = 128,
+    start_from: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Train a world model, and store it with a CEM planner as a controller.
+
+    Args:
+        data: Folders that `collect` wrote.
+        model: obs, or causal, which needs data collected with --branches.
+        out: A new or empty folder, or that of the same command interrupted.
+        steps: Of gradient descent. If unset, enough for a few passes over the data.
+        members: Of the ensemble: 5 for obs and 2 for causal if unset.
+        width: Of the layers.
+        start_from: Go on from this controller's weights and shape, as a DAgger round does.
+        seed: Of the first weights and of the batches.
+        threads: Every core if unset.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
+    out, threads = Path(out), thread_count(threads)
+    datasets = _load_alike([data] if isinstance(data, str | Path) else data)
+    whole_number("seed", seed, 0, 2**32 - 1)
+    if whole_number("width", width, 8, 1024) % 4:
+        raise InputError(f"width must be a multiple of 4, not {width}")
+
+    from ranwm.models.stored import save_model
+    from ranwm.training import COURSES
+
+    if model not in COURSES:
+        raise unknown("model", model, COURSES)
+    earlier = None if start_from is None else load_controller(start_from)
+    with torch_threads(threads):
+        course = COURSES[model](datasets, seed, members, width, earlier)
+        steps = whole_number("steps", course.default_steps if steps is None else steps, 1, 10**8)
+        job = {
+            "command": storage.command_line("train", **options),
+            "data": [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets],
+        }
+        storage.claim(out, job)
+        before = course.validation_loss()
+        course.run(steps, out)
+        result = {"steps": steps, "loss_before": before, "loss": course.validation_loss()}
+
+    seen = {d.seeds for d in datasets} | set(getattr(earlier, "seen_seeds", ()))
+    save_model(out, course.model)
+    controller = {
+        "controller": "planner",
+        "rule": datasets[0].manifest["rule"],
+        "theta": datasets[0].manifest["theta"],
+        "model": asdict(course.model.shape),
+        "search": asdict(course.search),
+        "seeds": sorted([span.start, span.stop] for span in seen),
+    }
+    storage.finish(
+        out, "controller", controller | result | job | storage.describe([course.model.scenario])
+    )
+    for checkpoint in out.glob("*.checkpoint"):
+        checkpoint.unlink()
+    return result | {"model": model, "out": str(out)}
+
+
+def _load_alike(folders: Sequence[Path | str]) -> list[Dataset]:
+    if not folders:
+        raise InputError("name at least one data set")
+    datasets = [load_dataset(folder) for folder in folders]
+    first = datasets[0]
+    for dataset in datasets:
+        require_alike(first.scenarios[0], dataset.scenarios[0], f"data set {first.folder}")
+        if dataset.rule != first.rule:
+            raise InputError(
+                f"{first.folder} was collected under the {first.rule.name} rule, "
+                f"but {dataset.folder} under {dataset.rule.name}"
+            )
+        if dataset.manifest["physics_version"] != PHYSICS_VERSION:
+            progress.note(f"{dataset.folder} comes from another version of the simulator's physics")
+    return datasets
+
+
+def show(result: dict[str, Any]) -> None:
+    print_table(
+        f"{result['model']}: {result['steps']} steps, stored in {result['out']}",
+        ("held-out loss", "before", "after"),
+        [(k, f"{result['loss_before'][k]:.4f}", f"{v:.4f}") for k, v in result["loss"].items()],
+    )
+
+
+if __name__ == "__main__":
+    cli.run(train, show)

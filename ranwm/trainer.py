@@ -1,0 +1,75 @@
+"""The training loop. It takes parameters and a loss, and knows nothing of networks."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from ranwm import progress, storage
+
+CHECKPOINT_EVERY_S = 20.0
+WARMUP_SHARE = 0.03
+WEIGHT_DECAY = 0.02
+
+
+def fit(
+    parameters: Mapping[str, nn.Parameter],
+    loss_at: Callable[[int], Mapping[str, Tensor]],
+    steps: int,
+    learning_rate: float,
+    checkpoint: Path,
+    label: str,
+) -> None:
+    """Minimise the sum of `loss_at(step)` with AdamW, resuming from `checkpoint` if it exists.
+
+    As long as the loss depends only on the step, a resumed run ends on the same bits.
+    """
+    optimiser = torch.optim.AdamW(
+        parameters.values(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+    )
+    done = _restore(checkpoint, parameters, optimiser) if checkpoint.exists() else 0
+    saved_s = time.monotonic()
+    with progress.bar(label, steps) as advance:
+        advance(done)
+        for step in range(done, steps):
+            rise = min(1, (step + 1) / math.ceil(WARMUP_SHARE * steps))
+            optimiser.param_groups[0]["lr"] = learning_rate * rise * (1 - step / steps)
+            optimiser.zero_grad()
+            torch.stack(list(loss_at(step).values())).sum().backward(
+                inputs=list(parameters.values())
+            )
+            if nn.utils.clip_grad_norm_(parameters.values(), 1.0, foreach=True).isfinite():
+                optimiser.step()
+            if step + 1 == steps or time.monotonic() > saved_s + CHECKPOINT_EVERY_S:
+                _save(checkpoint, parameters, optimiser, step + 1)
+                saved_s = time.monotonic()
+            advance(1)
+
+
+def _save(
+    path: Path, parameters: Mapping[str, nn.Parameter], optimiser: torch.optim.Optimizer, done: int
+) -> None:
+    tensors = {"done": torch.tensor(done)}
+    for name, parameter in parameters.items():
+        tensors[name] = parameter.detach()
+        tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
+    with storage.atomic(path) as file:
+        file.write(save(tensors))
+
+
+def _restore(
+    path: Path, parameters: Mapping[str, nn.Parameter], optimiser: torch.optim.Optimizer
+) -> int:
+    tensors = load(path.read_bytes())
+    done = int(tensors.pop("done"))
+    for key, tensor in tensors.items():
+        name, _, moment = key.partition("/")
+        if moment:
+            optimiser.state[parameters[name]][moment] = tensor.clone()
+        else:
+            parameters[name].data.copy_(tensor)
+    return done
