@@ -23,7 +23,7 @@ MAX_BURSTS = 1000
 RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
 
 
-class Scenario(Section, kw_only=True):
+class Scenario(Section, frozen=True, kw_only=True):
     """Make one with `load`, and vary it with `replace`."""
 
     name: str = "custom"

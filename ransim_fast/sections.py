@@ -16,14 +16,14 @@ def _about(meaning: str) -> Meta:
     return Meta(description=meaning)
 
 
-class Network(Section):
+class Network(Section, frozen=True):
     cells: A[int, _key(1, 256, "cells on a hexagonal grid, unless sites are listed")] = 3
     site_spacing_m: A[float, _key(10, 1e5, "distance between neighbours on the grid")] = 300.0
     lend_idle_share: A[bool, _about("let backlogged slices use airtime left idle")] = False
     drop_after_deadlines: A[float, _key(1, 1e4, "age at which a job is dropped")] = 6.0
 
 
-class Site(Section):
+class Site(Section, frozen=True):
     x_m: A[float, _key(-1e5, 1e5, "position east")]
     y_m: A[float, _key(-1e5, 1e5, "position north")]
     height_m: A[float, _key(2, 300, "antenna height; 10 for umi, 25 for uma")] | None = None
@@ -31,7 +31,7 @@ class Site(Section):
     load: A[float, _key(0, 100, "multiplies the rate of sessions born here")] = 1.0
 
 
-class Radio(Section):
+class Radio(Section, frozen=True):
     model: A[Literal["umi", "uma"], _about("TR 38.901 urban micro or macro")] = "umi"
     line_of_sight: A[bool, _about("LOS path loss, in place of NLOS")] = False
     shadowing: A[bool, _about("correlated log-normal shadowing")] = False
@@ -45,7 +45,7 @@ class Radio(Section):
     nominal_efficiency: A[float, _key(0.01, 100, "what an empty cell reports")] = 3.0
 
 
-class Users(Section):
+class Users(Section, frozen=True):
     radius_m: A[float, _key(1, 1e5, "users live within this of a home site")] = 190.0
     speed_m_per_s: A[float, _key(0, 150, "walking speed")] = 1.4
     height_m: A[float, _key(1.1, 22.5, "antenna height")] = 1.5
@@ -54,7 +54,7 @@ class Users(Section):
     load_period_s: A[float, _key(1, 1e6, "period of that drift")] = 50.0
 
 
-class Slice(Section):
+class Slice(Section, frozen=True):
     kind: A[Literal["frames", "talk", "compute"], _about("periodic, on-off, or Poisson with GPU")]
     deadline_s: A[float, _key(1e-4, 60, "a job that takes longer is late")]
     rate_hz: A[float, _key(1e-3, 1e4, "jobs a second from a session that is sending")]
@@ -83,14 +83,14 @@ class Slice(Section):
         return self.nominal_jobs_per_s * self.size_mbit
 
 
-class Groups(Section):
+class Groups(Section, frozen=True):
     count: A[float, _key(0, 120, "announced groups per 120 s and three cells")] = 3.0
     min_sessions: A[int, _key(1, 1000, "smallest group")] = 5
     max_sessions: A[int, _key(1, 1000, "largest group")] = 8
     duration_s: A[float, _key(1, 1e3, "mean length; uniform within a quarter of it")] = 12.0
 
 
-class Burst(Section):
+class Burst(Section, frozen=True):
     slice: A[str, _about("name of the slice")]
     cell: A[int, _key(0, 255, "counted from 0")]
     start_s: A[float, _key(0, 1e7, "after warm-up; a multiple of 0.1")]
@@ -99,11 +99,11 @@ class Burst(Section):
     announced: A[bool, _about("shown control.notice_s before it starts")] = False
 
 
-class Edge(Section):
+class Edge(Section, frozen=True):
     job_s: A[float, _key(1e-6, 60, "GPU time of a job of mean size")] = 0.08
 
 
-class Cloud(Section):
+class Cloud(Section, frozen=True):
     job_s: A[float, _key(1e-6, 60, "the same, alone on a cloud sized for three cells")] = 0.025
     round_trip_s: A[float, _key(0, 10, "added to every offloaded job")] = 0.04
     tenants: A[float, _key(0, 1000, "mean number of other tenants, per three cells")] = 4.0
@@ -111,13 +111,13 @@ class Cloud(Section):
     tenant_stay_s: A[float, _key(1, 1e5, "mean stay of a tenant")] = 10.0
 
 
-class Control(Section):
+class Control(Section, frozen=True):
     delay_s: A[float, _key(0, 30, "until a command takes effect; a multiple of 0.1")] = 3.0
     notice_s: A[float, _key(0, 60, "warning of announced sessions; a multiple of 0.1")] = 3.0
     horizon_s: A[int, _key(1, 60, "of plans; ceil(delay_s) + 2 if unset")] | None = None
     episode_s: A[int, _key(1, 86_400, "scored seconds after warm-up")] = 120
 
 
-class Cost(Section):
+class Cost(Section, frozen=True):
     energy_weight: A[float, _key(0, 1e3, "cost of a second at full load and power")] = 0.1
     cloud_weight: A[float, _key(0, 1e3, "cost of a cloud job, with three cells")] = 0.002

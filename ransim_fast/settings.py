@@ -54,7 +54,9 @@ def convert(table: Mapping[str, Any], section: type[SectionT]) -> SectionT:
 def _check(value: Any, kind: msgspec.inspect.Type, key: str) -> None:
     """Name a wrong key or number in full, since msgspec's own messages omit both."""
     info = msgspec.inspect
-    if isinstance(kind, info.UnionType) and value is not None:
+    if isinstance(kind, info.Metadata):
+        _check(value, kind.type, key)
+    elif isinstance(kind, info.UnionType) and value is not None:
         _check(value, kind.types[0], key)
     elif isinstance(kind, info.StructType) and isinstance(value, Mapping):
         prefix = f"{key}." if key else ""

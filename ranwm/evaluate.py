@@ -10,7 +10,7 @@ from ransim_fast import InputError, Rule, Scenario, Simulator, cost
 from ransim_fast.records import OUTCOMES
 from ranwm import cli, seeds
 from ranwm.controllers import load_controller, with_budget
-from ranwm.episodes import Episodes, torch_threads, run_episodes
+from ranwm.episodes import Episodes, run_episodes, torch_threads
 from ranwm.latency import LatencyHistogram
 from ranwm.mix import load_scenarios
 from ranwm.planning.fixed import Fixed
@@ -102,7 +102,8 @@ def require_distinct(what: str, names: list[str]) -> None:
 def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> float:
     """The median milliseconds of a decision for one episode on one thread."""
     simulator = Simulator(scenario, [seed], controller.rule)
-    state, times_s = controller.start(scenario, [seed]), []
+    state = controller.start(scenario, [seed])
+    times_s: list[float] = []
     with torch_threads(1):
         while len(times_s) < 3 or (len(times_s) < TIMED_DECISIONS and sum(times_s) < 1):
             history, began_s = simulator.history, time.perf_counter()

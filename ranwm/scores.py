@@ -13,7 +13,7 @@ def crps(samples: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def covered(
     samples: np.ndarray, truth: np.ndarray, rng: np.random.Generator, level: float = 0.9
 ) -> np.ndarray:
-    """Whether the truth is in the central interval. Ties, as of counts or zeros, break at random."""
+    """Whether the truth is in the central interval. Ties of counts or zeros break at random."""
     below, tied = (samples < truth).sum(0), (samples == truth).sum(0)
     place = (below + rng.random(truth.shape) * (tied + 1)) / (len(samples) + 1)
     return np.abs(place - 0.5) <= level / 2

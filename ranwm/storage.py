@@ -100,7 +100,7 @@ def opened(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
     try:
         yield manifest
     except (KeyError, TypeError, ValueError, IndexError, EOFError, FileNotFoundError) as error:
-        cause = f"its manifest lacks {error}" if isinstance(error, KeyError) else error
+        cause = f"its manifest lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"the {kind} in {folder} is damaged: {cause}") from None
 
 

@@ -31,6 +31,7 @@ MIN_STEPS = 100
 class Course:
     """A model, the data that it learns from, and the run that fits one to the other."""
 
+    model: Model
     family: str
     arrays: Sequence[str]
     default_members: int
@@ -57,7 +58,7 @@ class Course:
         if earlier is not None:
             self.model = self._continued(earlier, shape)
             return
-        self.model: Model = new_model(shape, first.scenarios[0], first.rule, seed)
+        self.model = new_model(shape, first.scenarios[0], first.rule, seed)
         batches = [self.batch(self.training, "scales", i) for i in range(SCALE_BATCHES)]
         self.model.scales.fit(
             by_cell(b.scenario.layout, torch.from_numpy(b.history)) for b in batches
@@ -148,7 +149,7 @@ class ObsCourse(Course):
 class CausalCourse(Course):
     family = "causal"
     arrays = forks.ARRAYS
-    default_members = 2
+    default_members = 1
     cells_in_a_batch = 192
     learning_rate = 3e-3
 
@@ -175,12 +176,18 @@ class CausalCourse(Course):
     @property
     def search(self) -> Search:  # type: ignore[override]
         per_cell = self.model.shape.per_cell
-        return Search(spread=0.1, knot_correlation=0.7, risk_on_gain=True, per_cell=per_cell)
+        # One θ for all cells would otherwise buy XR's gain with a tenth of AI's on-time rate.
+        emphasis = 1.0 if per_cell else 1.6
+        return Search(
+            spread=0.1, knot_correlation=0.7, compute_emphasis=emphasis, per_cell=per_cell
+        )
 
     def draw(self, pool: Pool, rng: np.random.Generator, count: int) -> forks.Forks:
         # No component is ignored, so that users can raise its weight without retraining.
         shares = self.weights / max(self.weights.sum(), 1e-12)
-        floors = np.float32([0.3] * (len(shares) - 1) + [0.005])  # the last is a price per job
+        floors = np.array(
+            [0.3] * (len(shares) - 1) + [0.005], np.float32
+        )  # the last is a price per job
         return forks.draw_forks(pool, rng, count, np.maximum(shares, floors))
 
     def run(self, steps: int, folder: Path) -> None:

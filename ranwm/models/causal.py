@@ -92,7 +92,7 @@ class CausalModel(LearnedModel):
         )
 
     def steer(self, context: Context, unit_plans: Tensor) -> Tensor:
-        """The head: (episodes, plans, 2, 1 or cells, P) to (members, episodes, cells, plans, width)."""
+        """The head: (episodes, plans, 2, groups, P) to (members, episodes, cells, plans, width)."""
         shift, gain, late_shift = context.modulation
         plans = 6 * unit_plans.permute(0, 3, 1, 2, 4).flatten(-2) - 3
         x = F.silu(torch.addcmul(shift, 1 + gain, self.plan_in(plans[None])))

@@ -27,9 +27,9 @@ class Proposal(nn.Module):
             self.out[-1].get_parameter("bias").copy_(unit_theta.clamp(0.1, 0.9).logit().repeat(2))
 
     def forward(self, features: Tensor, coupling: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Plans (episodes, 2, 1 or cells, P) in the unit box, and a penalty that keeps them movable.
+        """Plans (episodes, 2, groups, P) in the unit box, and a penalty that keeps them movable.
 
-        `features` is the trunk's (members, episodes, cells, width), `weights` (episodes, components).
+        `features` is (members, episodes, cells, width), and `weights` (episodes, components).
         """
         shares = weights / weights.sum(-1, keepdim=True).clamp(min=1e-12)
         x = self.embed(features.permute(1, 2, 0, 3).flatten(2)[None])

@@ -28,7 +28,7 @@ class Search:
     spread: float = 0.25  # of the first samples, in widths of the box
     knot_correlation: float = 0.0  # between the noise on a plan's two knots
     risk: float = 1.0  # standard deviations over the members, added to their mean
-    risk_on_gain: bool = False  # doubt a plan's gain over the incumbent, not its whole cost
+    compute_emphasis: float = 1.0  # on compute slices' weights: their backlog outlasts the horizon
     per_cell: bool = False
 
     def __post_init__(self) -> None:

@@ -34,7 +34,7 @@ class Oracle:
         if planning.second:
             twin = twin.fork()
             twin.step(history.theta[:, -1])
-        weights = list(cost.weights(twin.scenario).values())
+        weights = list(cost.weights(planning.scenario).values())
 
         def costs_of(plans: np.ndarray) -> np.ndarray:
             shaped = plans if self.search.per_cell else plans[..., 0, :]

@@ -53,7 +53,7 @@ class Planner:
         """θ (episodes, plans, 2, 1 or cells, P) to costs (members, episodes, plans, cells)."""
         forecast = self.model.forecast(context, plans)
         means = {name: forecast.mean(name) for name in cost.cost_fields(scenario)}
-        return sum(cost.horizon_cost(scenario, means).values())
+        return np.asarray(sum(cost.horizon_cost(scenario, means).values()))
 
     def _decide(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
         context = self.model.encode(state.scenario, history)

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+BUILT := .venv/.built
+ENGINE := setup.py $(wildcard ransim_fast/_core/*.pyx ransim_fast/_core/*.pxd)
+
+.PHONY: setup demo test test-checked check bench bench-baseline docs
+
+setup: $(BUILT)
+
+# On Linux, PyPI's torch brings gigabytes of CUDA, so its maker's CPU build is tried first.
+$(INSTALLED): requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --no-index --no-deps torch==2.13.0 2>/dev/null \
+	  || $(BIN)/pip install -q --no-deps torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu \
+	  || echo "No CPU build of torch was found; taking PyPI's."
+	$(BIN)/pip install -q -r requirements.txt
+	touch $@
+
+$(BUILT): $(INSTALLED) pyproject.toml $(ENGINE)
+	$(BIN)/pip install -q --no-build-isolation --no-deps -e .
+	touch $@
+
+demo: setup
+	$(BIN)/ranwm demo --out runs/demo-$$(date +%Y%m%d-%H%M%S)
+
+test: setup
+	$(BIN)/pytest -q
+
+# The simulator's tests again, on a separate build with every index checked.
+test-checked: setup
+	RANSIM_CHECKED=1 $(BIN)/python setup.py -q build --force --build-lib build/checked/lib
+	RANSIM_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q tests/simulator
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/pytest -q -s benchmarks
+
+bench-baseline: setup
+	$(BIN)/pytest -q -s benchmarks --save-baseline
+
+docs: setup
+	$(BIN)/python docs/generate.py

@@ -1,0 +1,35 @@
+import numpy as np
+
+from ransim_fast import Scenario
+
+NOMINAL = Scenario.load("nominal")
+
+
+def hold(simulator, theta, seconds):
+    """Run under one θ, and return the fields by name."""
+    theta = simulator.rule.default if theta is None else np.asarray(theta, float)
+    thetas = np.broadcast_to(theta, (len(simulator.seeds), seconds, *theta.shape))
+    return simulator.scenario.layout.view(simulator.run(thetas)[0])
+
+
+def random_theta(simulator, *shape, seed=0):
+    unit = np.random.default_rng(seed).random((len(simulator.seeds), *shape, simulator.rule.size))
+    return simulator.rule.from_unit(unit)
+
+
+def steady(slice_name, sessions, efficiency=2.0, **changes):
+    """One cell and one slice, with sessions that never end and a link that never changes."""
+    burst = {"slice": slice_name, "cell": 0, "start_s": 0, "duration_s": 1e6, "sessions": sessions}
+    return NOMINAL.replace(
+        {
+            "network.cells": 1,
+            "network.drop_after_deadlines": 100,
+            "control.delay_s": 0,
+            "groups.count": 0,
+            "bursts": [burst],
+            "radio.min_efficiency": efficiency,
+            "radio.max_efficiency": efficiency,
+            **{f"slices.{name}": False for name in NOMINAL.slices if name != slice_name},
+            f"slices.{slice_name}.load": 0,
+        }
+    ).replace(**changes)

@@ -1,0 +1,118 @@
+"""The engine's queues and GPUs against a SimPy model that shares no code with them."""
+
+import numpy as np
+import pytest
+import simpy
+from helpers import NOMINAL
+
+from ransim_fast import Simulator
+from ransim_fast.rules import warmup_shares
+
+SECONDS = 30
+
+
+class Server:
+    """Works on its jobs at `rate(job, jobs)`, and replans whenever anything changes."""
+
+    def __init__(self, env, rate):
+        self.env, self.rate, self.jobs, self.rates, self.since, self.plan = env, rate, [], [], 0, 0
+
+    def serve(self, job, work):
+        """Returns whether the job finished before it expired."""
+        job["work"], job["done"] = work, self.env.event()
+        self.change(lambda: self.jobs.append(job))
+        yield job["done"] | self.env.timeout(max(job["expiry"] - self.env.now, 0))
+        self.change(lambda: self.jobs.remove(job))
+        return job["done"].triggered
+
+    def change(self, action=lambda: None):
+        for job, rate in zip(self.jobs, self.rates, strict=True):
+            job["work"] -= rate * (self.env.now - self.since)
+        action()
+        self.since, self.plan = self.env.now, self.plan + 1
+        self.rates = [self.rate(job, self.jobs) for job in self.jobs]
+        for job, rate in zip(self.jobs, self.rates, strict=True):
+            if rate:
+                self.env.process(self.finish(job, max(job["work"], 0) / rate, self.plan))
+
+    def finish(self, job, after_s, plan):
+        yield self.env.timeout(after_s)
+        if plan == self.plan and not job["done"].triggered:
+            job["done"].succeed()
+
+
+def reference(scenario, records, shares):
+    """(radio_s, gpu_s, outcome) for the same arrivals, sizes, links and offload choices."""
+    env, slices = simpy.Environment(initial_time=-5), list(scenario.slices.values())
+    share = np.tile(list(warmup_shares(scenario).values()), (scenario.cells, 1))
+
+    def radio_rate(job, jobs):
+        return (job is jobs[0]) * share[job["queue"]] * scenario.radio.bandwidth_mhz * job["link"]
+
+    radios = {queue: Server(env, radio_rate) for queue in np.ndindex(share.shape)}
+    edges = [Server(env, lambda job, jobs: float(job is jobs[0])) for _ in range(scenario.cells)]
+    cloud = Server(env, lambda job, jobs: 1 / (len(jobs) + scenario.cloud.tenants))
+    results = np.full((len(records), 3), np.nan)
+
+    def commands():
+        yield env.timeout(5 + scenario.control.delay_s)
+        for new in shares:
+            share[:] = new
+            for radio in radios.values():
+                radio.change()
+            yield env.timeout(1)
+
+    def life(index, arrival, mbit, link, cell, slice_index, offloaded):
+        item = slices[slice_index]
+        expiry = arrival + item.deadline_s * scenario.network.drop_after_deadlines
+        job = {"id": index, "expiry": expiry, "queue": (cell, slice_index), "link": link}
+        yield env.timeout(arrival - env.now)
+        done = yield from radios[cell, slice_index].serve(job, mbit)
+        sent = env.now
+        if done and item.kind == "compute":
+            server, gpu = (cloud, scenario.cloud) if offloaded else (edges[cell], scenario.edge)
+            done = yield from server.serve(job, gpu.job_s * mbit / item.size_mbit)
+            if done and offloaded:
+                done = env.now + scenario.cloud.round_trip_s <= expiry
+                yield env.timeout(min(scenario.cloud.round_trip_s, expiry - env.now))
+        outcome = int(env.now - arrival > item.deadline_s) if done else 2
+        results[index] = sent - arrival, env.now - sent, outcome
+
+    env.process(commands())
+    columns = ["arrival_s", "mbit", "spectral_efficiency", "cell", "slice", "offloaded"]
+    for index, values in enumerate(records[columns].tolist()):
+        env.process(life(index, *values))
+    env.run()
+    return results
+
+
+@pytest.mark.parametrize(("delay_s", "seed"), [(0, 0), (0.7, 1)])
+def test_every_job_agrees_with_simpy(delay_s, seed):
+    # Still users, full power and sites far apart: each user keeps its own link quality.
+    second_compute = {**NOMINAL.to_dict()["slices"]["ai"], "deadline_s": 0.15, "size_kbit": 200}
+    scenario = NOMINAL.replace(
+        network={"site_spacing_m": 1e5},
+        users={"speed_m_per_s": 0},
+        radio={"bandwidth_mhz": 10},
+        control={"delay_s": delay_s},
+        cloud={"tenants_vary": False, "job_s": 0.04},
+        edge={"job_s": 0.15},
+        groups={"count": 12},
+        slices={"xr": {"load": 0.5}, "voice": {"load": 0.3}, "vision": second_compute},
+    )
+    simulator = Simulator(scenario, [seed], "direct", record_jobs=True)
+    warmup = simulator.jobs
+    shares = np.random.default_rng(seed).dirichlet([3, 3, 0.4, 1], (SECONDS, 3)).astype("f4") * 0.99
+    simulator.run(np.concatenate([shares, np.broadcast_to([0.5, 0], (SECONDS, 3, 2))], -1)[None])
+    records = np.concatenate([warmup, simulator.jobs])
+    expected = reference(scenario, records, shares)
+
+    # Jobs still in the system have no record, and would have slowed the last ones.
+    settled = records["arrival_s"] < SECONDS - 8
+    records, expected = records[settled], expected[settled]
+    np.testing.assert_allclose(records["radio_s"], expected[:, 0], atol=2e-4)
+    np.testing.assert_allclose(records["gpu_s"], expected[:, 1], atol=2e-4)
+    np.testing.assert_array_equal(records["outcome"], expected[:, 2])
+    at_gpu = records[records["gpu_s"] > 0]
+    assert len(set(at_gpu[["offloaded", "outcome"]].tolist())) == 6
+    assert set(records["outcome"][records["slice"] == 0]) == {0, 1, 2}
