@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import msgspec
 from ransim_fast import sections
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
-from ransim_fast.settings import Section, convert, merge, read_toml
+from ransim_fast.settings import Section, load_file, merge, nest, read_toml
 
 PRESET_FOLDER = Path(__file__).parent / "scenarios"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")
@@ -44,29 +45,11 @@ class Scenario(Section, frozen=True, kw_only=True):
         """A preset by name, or a TOML file by path."""
         if isinstance(source, Scenario):
             return source
-        path = _locate(os.fspath(source), Path())
-        try:
-            return cls.from_dict(_read_with_parents(path, ()))
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-
-    @classmethod
-    def from_dict(cls, table: Mapping[str, Any]) -> Scenario:
-        return convert(table, cls)
-
-    def to_dict(self) -> dict[str, Any]:
-        return msgspec.to_builtins(self)
+        return load_file(cls, os.fspath(source), _read_presets(), _default_parent, _apply)
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
         """A changed copy: `replace({"slices.xr.load": 2})` or `replace(network={"cells": 7})`."""
-        table = self.to_dict()
-        nested: dict[str, Any] = {}
-        for key, value in {**(changes or {}), **tables}.items():
-            value = msgspec.to_builtins(value, enc_hook=_from_numpy)
-            for part in reversed(key.split(".")):
-                value = {part: value}
-            nested = merge(nested, value)
-        return self.from_dict(_apply(table, nested))
+        return self.from_dict(_apply(self.to_dict(), nest({**(changes or {}), **tables})))
 
     def __hash__(self) -> int:
         return hash(msgspec.json.encode(self))
@@ -111,34 +94,14 @@ class Scenario(Section, frozen=True, kw_only=True):
         _check_places(self)
 
 
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise InputError(f"{value!r} cannot be a scenario value")
-    return value.tolist()
+@cache
+def _read_presets() -> dict[str, dict[str, Any]]:
+    return {name: read_toml(PRESET_FOLDER / f"{name}.toml") for name in PRESETS}
 
 
-def _locate(source: str, folder: Path) -> Path:
-    if source in PRESETS:
-        return PRESET_FOLDER / f"{source}.toml"
-    path = folder / Path(source).expanduser()
-    if path.is_file():
-        return path
-    if path.suffix or os.sep in source:
-        raise InputError(f"there is no scenario file {path}")
-    raise unknown("scenario", source, PRESETS)
-
-
-def _read_with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    if path.resolve() in children:
-        raise InputError(f"`extends` goes round in a circle at {path.name}")
-    table = {"name": path.stem, **read_toml(path)}
-    if "extends" not in table and "slices" in table:
-        return _apply({}, table)
-    parent = table.pop("extends", "nominal")
-    if not isinstance(parent, str):
-        raise InputError(f"extends must be a preset or a path in quotes, not {parent!r}")
-    base = _read_with_parents(_locate(parent, path.parent), (*children, path.resolve()))
-    return _apply(base, table)
+def _default_parent(table: Mapping[str, Any]) -> str | None:
+    """A file that neither extends another nor lists slices takes those of `nominal`."""
+    return None if "slices" in table else "nominal"
 
 
 def _apply(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

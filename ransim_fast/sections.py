@@ -3,72 +3,62 @@
 from typing import Annotated as A
 from typing import Literal
 
-from msgspec import Meta
-
-from ransim_fast.settings import Section
-
-
-def _key(low: float, high: float, meaning: str) -> Meta:
-    return Meta(ge=low, le=high, description=meaning)
-
-
-def _about(meaning: str) -> Meta:
-    return Meta(description=meaning)
+from ransim_fast.settings import Section, about, bounded
 
 
 class Network(Section, frozen=True):
-    cells: A[int, _key(1, 256, "cells on a hexagonal grid, unless sites are listed")] = 3
-    site_spacing_m: A[float, _key(10, 1e5, "distance between neighbours on the grid")] = 300.0
-    lend_idle_share: A[bool, _about("let backlogged slices use airtime left idle")] = False
-    drop_after_deadlines: A[float, _key(1, 1e4, "age at which a job is dropped")] = 6.0
+    cells: A[int, bounded(1, 256, "cells on a hexagonal grid, unless sites are listed")] = 3
+    site_spacing_m: A[float, bounded(10, 1e5, "distance between neighbours on the grid")] = 300.0
+    lend_idle_share: A[bool, about("let backlogged slices use airtime left idle")] = False
+    drop_after_deadlines: A[float, bounded(1, 1e4, "age at which a job is dropped")] = 6.0
 
 
 class Site(Section, frozen=True):
-    x_m: A[float, _key(-1e5, 1e5, "position east")]
-    y_m: A[float, _key(-1e5, 1e5, "position north")]
-    height_m: A[float, _key(2, 300, "antenna height; 10 for umi, 25 for uma")] | None = None
-    power_dbm: A[float, _key(-50, 80, "full power; radio.power_dbm if unset")] | None = None
-    load: A[float, _key(0, 100, "multiplies the rate of sessions born here")] = 1.0
+    x_m: A[float, bounded(-1e5, 1e5, "position east")]
+    y_m: A[float, bounded(-1e5, 1e5, "position north")]
+    height_m: A[float, bounded(2, 300, "antenna height; 10 for umi, 25 for uma")] | None = None
+    power_dbm: A[float, bounded(-50, 80, "full power; radio.power_dbm if unset")] | None = None
+    load: A[float, bounded(0, 100, "multiplies the rate of sessions born here")] = 1.0
 
 
 class Radio(Section, frozen=True):
-    model: A[Literal["umi", "uma"], _about("TR 38.901 urban micro or macro")] = "umi"
-    line_of_sight: A[bool, _about("LOS path loss, in place of NLOS")] = False
-    shadowing: A[bool, _about("correlated log-normal shadowing")] = False
-    carrier_ghz: A[float, _key(0.5, 100, "carrier frequency")] = 3.5
-    bandwidth_mhz: A[float, _key(0.1, 1e4, "bandwidth of every cell")] = 20.0
-    power_dbm: A[float, _key(-50, 80, "full transmit power")] = 30.0
-    noise_dbm: A[float, _key(-150, 0, "noise over the whole band")] = -94.0
-    efficiency_scale: A[float, _key(0.01, 16, "multiplies log2(1 + SINR)")] = 0.75
-    min_efficiency: A[float, _key(0, 100, "floor, in bit/s/Hz")] = 0.25
-    max_efficiency: A[float, _key(0.01, 100, "ceiling, in bit/s/Hz")] = 6.0
-    nominal_efficiency: A[float, _key(0.01, 100, "what an empty cell reports")] = 3.0
+    model: A[Literal["umi", "uma"], about("TR 38.901 urban micro or macro")] = "umi"
+    line_of_sight: A[bool, about("LOS path loss, in place of NLOS")] = False
+    shadowing: A[bool, about("correlated log-normal shadowing")] = False
+    carrier_ghz: A[float, bounded(0.5, 100, "carrier frequency")] = 3.5
+    bandwidth_mhz: A[float, bounded(0.1, 1e4, "bandwidth of every cell")] = 20.0
+    power_dbm: A[float, bounded(-50, 80, "full transmit power")] = 30.0
+    noise_dbm: A[float, bounded(-150, 0, "noise over the whole band")] = -94.0
+    efficiency_scale: A[float, bounded(0.01, 16, "multiplies log2(1 + SINR)")] = 0.75
+    min_efficiency: A[float, bounded(0, 100, "floor, in bit/s/Hz")] = 0.25
+    max_efficiency: A[float, bounded(0.01, 100, "ceiling, in bit/s/Hz")] = 6.0
+    nominal_efficiency: A[float, bounded(0.01, 100, "what an empty cell reports")] = 3.0
 
 
 class Users(Section, frozen=True):
-    radius_m: A[float, _key(1, 1e5, "users live within this of a home site")] = 190.0
-    speed_m_per_s: A[float, _key(0, 150, "walking speed")] = 1.4
-    height_m: A[float, _key(1.1, 22.5, "antenna height")] = 1.5
-    refresh_m: A[float, _key(0.01, 100, "distance moved between updates of the gains")] = 3.0
-    load_log_sd: A[float, _key(0, 2, "spread of a cell's log session rate")] = 0.5
-    load_period_s: A[float, _key(1, 1e6, "period of that drift")] = 50.0
+    radius_m: A[float, bounded(1, 1e5, "users live within this of a home site")] = 190.0
+    speed_m_per_s: A[float, bounded(0, 150, "walking speed")] = 1.4
+    height_m: A[float, bounded(1.1, 22.5, "antenna height")] = 1.5
+    refresh_m: A[float, bounded(0.01, 100, "distance moved between updates of the gains")] = 3.0
+    load_log_sd: A[float, bounded(0, 2, "spread of a cell's log session rate")] = 0.5
+    load_period_s: A[float, bounded(1, 1e6, "period of that drift")] = 50.0
 
 
 class Slice(Section, frozen=True):
-    kind: A[Literal["frames", "talk", "compute"], _about("periodic, on-off, or Poisson with GPU")]
-    deadline_s: A[float, _key(1e-4, 60, "a job that takes longer is late")]
-    rate_hz: A[float, _key(1e-3, 1e4, "jobs a second from a session that is sending")]
-    size_kbit: A[float, _key(1e-3, 1e6, "mean job size")]
-    weight: A[float, _key(0, 1e3, "cost of losing all nominal jobs for a second")]
-    nominal_jobs_per_s: A[float, _key(1e-3, 1e6, "per cell at load 1; normalises the cost")]
-    load: A[float, _key(0, 100, "multiplies the session rate, not the normaliser")] = 1.0
-    session_s: A[float, _key(0.1, 1e5, "mean session length")] = 20.0
-    size_spread: A[float, _key(0, 3, "standard deviation of the size over its mean")] = 0.0
-    jitter_s: A[float, _key(0, 0.025, "standard deviation of a periodic job's time")] = 0.0
-    activity: A[float, _key(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None = (
-        None
-    )
-    spurt_s: A[float, _key(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
+    kind: A[Literal["frames", "talk", "compute"], about("periodic, on-off, or Poisson with GPU")]
+    deadline_s: A[float, bounded(1e-4, 60, "a job that takes longer is late")]
+    rate_hz: A[float, bounded(1e-3, 1e4, "jobs a second from a session that is sending")]
+    size_kbit: A[float, bounded(1e-3, 1e6, "mean job size")]
+    weight: A[float, bounded(0, 1e3, "cost of losing all nominal jobs for a second")]
+    nominal_jobs_per_s: A[float, bounded(1e-3, 1e6, "per cell at load 1; normalises the cost")]
+    load: A[float, bounded(0, 100, "multiplies the session rate, not the normaliser")] = 1.0
+    session_s: A[float, bounded(0.1, 1e5, "mean session length")] = 20.0
+    size_spread: A[float, bounded(0, 3, "standard deviation of the size over its mean")] = 0.0
+    jitter_s: A[float, bounded(0, 0.025, "standard deviation of a periodic job's time")] = 0.0
+    activity: (
+        A[float, bounded(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None
+    ) = None
+    spurt_s: A[float, bounded(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
 
     @property
     def sending_share(self) -> float:
@@ -84,40 +74,40 @@ class Slice(Section, frozen=True):
 
 
 class Groups(Section, frozen=True):
-    count: A[float, _key(0, 120, "announced groups per 120 s and three cells")] = 3.0
-    min_sessions: A[int, _key(1, 1000, "smallest group")] = 5
-    max_sessions: A[int, _key(1, 1000, "largest group")] = 8
-    duration_s: A[float, _key(1, 1e3, "mean length; uniform within a quarter of it")] = 12.0
+    count: A[float, bounded(0, 120, "announced groups per 120 s and three cells")] = 3.0
+    min_sessions: A[int, bounded(1, 1000, "smallest group")] = 5
+    max_sessions: A[int, bounded(1, 1000, "largest group")] = 8
+    duration_s: A[float, bounded(1, 1e3, "mean length; uniform within a quarter of it")] = 12.0
 
 
 class Burst(Section, frozen=True):
-    slice: A[str, _about("name of the slice")]
-    cell: A[int, _key(0, 255, "counted from 0")]
-    start_s: A[float, _key(0, 1e7, "after warm-up; a multiple of 0.1")]
-    duration_s: A[float, _key(0.1, 1e7, "a multiple of 0.1")]
-    sessions: A[int, _key(1, 10_000, "extra sessions")]
-    announced: A[bool, _about("shown control.notice_s before it starts")] = False
+    slice: A[str, about("name of the slice")]
+    cell: A[int, bounded(0, 255, "counted from 0")]
+    start_s: A[float, bounded(0, 1e7, "after warm-up; a multiple of 0.1")]
+    duration_s: A[float, bounded(0.1, 1e7, "a multiple of 0.1")]
+    sessions: A[int, bounded(1, 10_000, "extra sessions")]
+    announced: A[bool, about("shown control.notice_s before it starts")] = False
 
 
 class Edge(Section, frozen=True):
-    job_s: A[float, _key(1e-6, 60, "GPU time of a job of mean size")] = 0.08
+    job_s: A[float, bounded(1e-6, 60, "GPU time of a job of mean size")] = 0.08
 
 
 class Cloud(Section, frozen=True):
-    job_s: A[float, _key(1e-6, 60, "the same, alone on a cloud sized for three cells")] = 0.025
-    round_trip_s: A[float, _key(0, 10, "added to every offloaded job")] = 0.04
-    tenants: A[float, _key(0, 1000, "mean number of other tenants, per three cells")] = 4.0
-    tenants_vary: A[bool, _about("tenants come and go, in place of staying for good")] = True
-    tenant_stay_s: A[float, _key(1, 1e5, "mean stay of a tenant")] = 10.0
+    job_s: A[float, bounded(1e-6, 60, "the same, alone on a cloud sized for three cells")] = 0.025
+    round_trip_s: A[float, bounded(0, 10, "added to every offloaded job")] = 0.04
+    tenants: A[float, bounded(0, 1000, "mean number of other tenants, per three cells")] = 4.0
+    tenants_vary: A[bool, about("tenants come and go, in place of staying for good")] = True
+    tenant_stay_s: A[float, bounded(1, 1e5, "mean stay of a tenant")] = 10.0
 
 
 class Control(Section, frozen=True):
-    delay_s: A[float, _key(0, 30, "until a command takes effect; a multiple of 0.1")] = 3.0
-    notice_s: A[float, _key(0, 60, "warning of announced sessions; a multiple of 0.1")] = 3.0
-    horizon_s: A[int, _key(1, 60, "of plans; ceil(delay_s) + 2 if unset")] | None = None
-    episode_s: A[int, _key(1, 86_400, "scored seconds after warm-up")] = 120
+    delay_s: A[float, bounded(0, 30, "until a command takes effect; a multiple of 0.1")] = 3.0
+    notice_s: A[float, bounded(0, 60, "warning of announced sessions; a multiple of 0.1")] = 3.0
+    horizon_s: A[int, bounded(1, 60, "of plans; ceil(delay_s) + 2 if unset")] | None = None
+    episode_s: A[int, bounded(1, 86_400, "scored seconds after warm-up")] = 120
 
 
 class Cost(Section, frozen=True):
-    energy_weight: A[float, _key(0, 1e3, "cost of a second at full load and power")] = 0.1
-    cloud_weight: A[float, _key(0, 1e3, "cost of a cloud job, with three cells")] = 0.002
+    energy_weight: A[float, bounded(0, 1e3, "cost of a second at full load and power")] = 0.1
+    cloud_weight: A[float, bounded(0, 1e3, "cost of a cloud job, with three cells")] = 0.002

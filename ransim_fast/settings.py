@@ -1,10 +1,12 @@
 """Reading TOML files into typed, frozen structs, with messages that name the key."""
 
+import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -16,8 +18,30 @@ MAX_FILE_BYTES = 1 << 20
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """One table of a settings file."""
 
+    @classmethod
+    def from_dict(cls, table: Mapping[str, Any]) -> Self:
+        _check(table, _type_info(cls), "")
+        try:
+            return msgspec.convert(table, cls)
+        except msgspec.ValidationError as error:
+            problem, _, key = str(error).partition(" - at `$.")
+            raise InputError(f"{key.rstrip('`')}: {problem}" if key else problem) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
 
 SectionT = TypeVar("SectionT", bound=Section)
+Table = Mapping[str, Any]
+_type_info = cache(msgspec.inspect.type_info)
+
+
+def bounded(low: float, high: float, meaning: str) -> msgspec.Meta:
+    return msgspec.Meta(ge=low, le=high, description=meaning)
+
+
+def about(meaning: str) -> msgspec.Meta:
+    return msgspec.Meta(description=meaning)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -42,13 +66,57 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def convert(table: Mapping[str, Any], section: type[SectionT]) -> SectionT:
-    _check(table, msgspec.inspect.type_info(section), "")
+def nest(changes: Table) -> dict[str, Any]:
+    """Dotted keys, as in `{"slices.xr.load": 2}`, spelt out as tables."""
+    nested: dict[str, Any] = {}
+    for key, value in changes.items():
+        value = msgspec.to_builtins(value, enc_hook=_from_numpy)
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        nested = merge(nested, value)
+    return nested
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise InputError(f"{value!r} cannot be a scenario value")
+    return value.tolist()
+
+
+def load_file(
+    section: type[SectionT],
+    source: str,
+    presets: Mapping[str, Table],
+    default_parent: Callable[[Table], str | None] = lambda table: None,
+    apply: Callable[[Table, Table], Table] = merge,
+) -> SectionT:
+    """A preset or a file, laid over the preset or file that it `extends`."""
+
+    def locate(name: str, folder: Path) -> str | Path:
+        path = folder / os.path.expanduser(name)
+        if name in presets or path.is_file():
+            return name if name in presets else path.resolve()
+        if path.suffix or os.sep in name:
+            raise InputError(f"there is no scenario file {path}")
+        raise unknown("scenario", name, presets)
+
+    def read(place: str | Path, children: tuple[str | Path, ...]) -> Table:
+        if place in children:
+            raise InputError(f"`extends` goes round in a circle at {Path(place).name}")
+        own = presets[place] if isinstance(place, str) else read_toml(place)
+        table = {"name": Path(place).stem, **own}
+        parent = table.pop("extends", default_parent(table))
+        if parent is None:
+            return apply({}, table)
+        if not isinstance(parent, str):
+            raise InputError(f"extends must be a preset or a path in quotes, not {parent!r}")
+        return apply(read(locate(parent, Path(place).parent), (*children, place)), table)
+
+    first = locate(source, Path())
     try:
-        return msgspec.convert(table, section)
-    except msgspec.ValidationError as error:
-        problem, _, key = str(error).partition(" - at `$.")
-        raise InputError(f"{key.rstrip('`')}: {problem}" if key else problem) from None
+        return section.from_dict(read(first, ()))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def _check(value: Any, kind: msgspec.inspect.Type, key: str) -> None:

@@ -14,35 +14,44 @@ VERBS = {
     "evaluate": "compare controllers on paired seeds",
     "validate": "hold world models against the true simulator",
     "study": "tune, collect, train, run DAgger and evaluate, from nothing",
+    "adhoc": "the verbs for ad hoc networks",
 }
-USAGE = "\n".join(
-    [
-        "usage: ranwm VERB [OPTIONS] [--json]\n",
-        *(f"  {verb:10}{about}" for verb, about in VERBS.items()),
-        "\n`ranwm VERB --help` lists a verb's options.",
-    ]
-)
+ADHOC_VERBS = {
+    "evaluate": "compare cluster-head policies on paired seeds",
+    "collect": "simulate episodes under varied, noisy policies into a data set",
+    "train": "fit G-RSSM to a data set, and a policy inside it",
+    "validate": "hold G-RSSM against the true simulator",
+    "study": "remake the shipped policy, its model-free twin and the ablations",
+    "trace": "count a mobility trace's nodes and links",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    verb, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    group, verbs = ["ranwm"], VERBS
+    if words[:1] == ["adhoc"]:
+        group, verbs, words = ["ranwm", "adhoc"], ADHOC_VERBS, words[1:]
+    verb, *rest = words or ["--help"]
     if verb in ("-h", "--help"):
-        print(USAGE)
+        print(f"usage: {' '.join(group)} VERB [OPTIONS] [--json]\n")
+        print(*(f"  {name:10}{about}" for name, about in verbs.items()), sep="\n")
+        print(f"\n`{' '.join(group)} VERB --help` lists a verb's options.")
     elif verb == "--version":
         print("ranwm", import_module("ranwm").__version__)
-    elif verb in VERBS:
-        module = import_module(f"ranwm.{verb}")
-        run(getattr(module, verb), module.show, rest)
+    elif verb in verbs:
+        module = import_module(".".join([*group, verb]))
+        run(getattr(module, verb), module.show, rest, " ".join(group))
     else:
         from ransim_fast.errors import unknown
 
-        _fail(unknown("verb", verb, VERBS))
+        _fail(unknown("verb", verb, verbs))
 
 
 def run(
     function: Callable[..., dict[str, Any]],
     show: Callable[[dict[str, Any]], None],
     arguments: Sequence[str] | None = None,
+    group: str = "ranwm",
 ) -> None:
     """Call `function` with flags made from its signature, and print what it returns."""
     import tyro
@@ -56,7 +65,7 @@ def run(
         with progress.shown():
             result = tyro.cli(
                 function,
-                prog=f"ranwm {function.__name__}",
+                prog=f"{group} {function.__name__}",
                 description=f"{summary} With --json, the result prints as one JSON object.",
                 args=[argument for argument in arguments if argument != "--json"],
                 config=(tyro.conf.FlagCreatePairsOff,),

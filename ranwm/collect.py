@@ -1,18 +1,15 @@
 """Simulate episodes into a data set."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ransim_fast import InputError, Rule, Scenario, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
-from ransim_fast.threads import run_all, spans, thread_count
-from ranwm import cli, progress, seeds, storage
+from ransim_fast.threads import spans, thread_count
+from ranwm import cli, seeds, storage
 from ranwm.controllers import baseline, load_controller, with_budget
 from ranwm.data import dataset
 from ranwm.data.simulate import Recipe, simulate
@@ -94,33 +91,15 @@ def collect(
         "seeds": [[all_seeds.start, all_seeds.stop]],
         **storage.describe(scenarios),
     }
-    storage.claim(out, job)
-    names = dataset.array_names(branches > 0)
-
-    with progress.bar("collecting", episodes) as advance, torch_threads(1):
-
-        def store(shard: dataset.Shard) -> str:
-            if all(shard.path(name).exists() for name in names):
-                arrays: dict[str, np.ndarray] = {name: shard[name] for name in names}
-            else:
-                arrays = simulate(behaviour, shard.scenario, shard.seeds, recipe)
-                shard.write(arrays)
-            advance(len(shard.seeds))
-            return dataset.digest(arrays[name] for name in names)
-
-        digests = run_all(store, shards, threads)
-
-    entries = [
-        {
-            "scenario": (shard.seeds.start - seed) % len(scenarios),
-            "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
-            "digest": digest,
-        }
-        for shard, digest in zip(shards, digests, strict=True)
-    ]
-    result = {"episodes": episodes, "digest": hashlib.sha256("".join(digests).encode()).hexdigest()}
-    storage.finish(out, dataset.KIND, result | job | {"shards": entries})
-    return result | {"out": str(out), "rule": box.name}
+    with torch_threads(1):
+        return dataset.write_dataset(
+            job,
+            dataset.KIND,
+            shards,
+            dataset.array_names(branches > 0),
+            lambda shard: simulate(behaviour, shard.scenario, shard.seeds, recipe),
+            threads,
+        )
 
 
 def _behaviour(
@@ -150,7 +129,7 @@ def _plan_shards(
 
 
 def show(result: dict[str, Any]) -> None:
-    print(f"{result['episodes']} episodes under the {result['rule']} rule are in {result['out']}")
+    print(f"{result['episodes']} episodes are in {result['out']}")
     print(f"digest {result['digest']}")
 
 

@@ -4,8 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ransim_fast import InputError, Rule, Scenario
-from ransim_fast.errors import unknown
+from ransim_fast import Rule, Scenario
 from ranwm import storage
 from ranwm.planning.cem import Search
 from ranwm.planning.fixed import Fixed
@@ -17,27 +16,13 @@ PRETRAINED = Path(__file__).parent / "pretrained"
 BASELINES = {"queue": "tuned", "lookahead": "lookahead"}  # the shipped tuning of each rule
 
 
-def shipped_names() -> list[str]:
-    return [
-        *sorted(path.parent.name for path in PRETRAINED.glob(f"*/{storage.MANIFEST}")),
-        "oracle",
-    ]
-
-
 def load_controller(source: str | os.PathLike[str] | Controller) -> Controller:
     """A shipped controller by name, or one that `tune`, `train` or `study` stored, by folder."""
     if not isinstance(source, str | os.PathLike):
         return source
-    if source in shipped_names():
-        if storage.is_finished(Path(source)):
-            raise InputError(
-                f"'{source}' is both a shipped controller and a folder here; write ./{source} for "
-                "the folder, or work in another directory for the shipped one"
-            )
-        return Oracle(baseline("queue")) if source == "oracle" else _read(PRETRAINED / source)
-    if not Path(source).exists() and os.sep not in os.fspath(source):
-        raise unknown("controller or folder", source, shipped_names())
-    return _read(Path(source))
+    if source == "oracle" and not storage.is_finished(Path(source)):
+        return Oracle(baseline("queue"))
+    return _read(storage.locate(source, "controller", PRETRAINED, ["oracle"]))
 
 
 def baseline(rule: str) -> Fixed:
@@ -66,7 +51,9 @@ def _read(folder: Path) -> Fixed | Planner:
         if manifest["controller"] == "fixed":
             return fixed
 
-        from ranwm.models.stored import load_model
+        from ranwm.models.base import Shape
+        from ranwm.models.families import new_model
+        from ranwm.weights import load_weights
 
-        model = load_model(folder, manifest["model"], scenarios[0], rule)
+        model = load_weights(folder, new_model(Shape(**manifest["model"]), scenarios[0], rule))
         return Planner(model, Search(**manifest["search"]), fixed, seen)

@@ -1,7 +1,7 @@
 """Compare controllers on paired seeds."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,17 +80,19 @@ def evaluate(
     return result
 
 
-def load_named(sources: Sequence[Any] | Mapping[str, Any]) -> dict[str, Controller]:
-    """Names and folders stand for themselves; from Python, a dictionary names any controllers."""
+def load_named(
+    sources: Sequence[Any] | Mapping[str, Any], load: Callable[[Any], Any] = load_controller
+) -> dict[str, Any]:
+    """Names and folders stand for themselves; from Python, a dictionary names any objects."""
     if isinstance(sources, Mapping):
         named = dict(sources)
     else:
         listed = [sources] if isinstance(sources, str) else sources
-        require_distinct("controller", [str(source) for source in listed])
+        require_distinct("controller or policy", [str(source) for source in listed])
         named = {str(source): source for source in listed}
     if not named:
-        raise InputError("name at least one controller")
-    return {name: load_controller(source) for name, source in named.items()}
+        raise InputError("name at least one controller or policy")
+    return {name: load(source) for name, source in named.items()}
 
 
 def require_distinct(what: str, names: list[str]) -> None:

@@ -3,17 +3,27 @@
 import numpy as np
 
 
+def mean_interval(values: np.ndarray) -> list[float] | None:
+    """Student's 95% interval for the mean."""
+    from scipy.special import stdtrit
+
+    if len(values) < 2:
+        return None
+    half_width = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    return [float(values.mean() - half_width), float(values.mean() + half_width)]
+
+
+def linearised_ratio(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Numbers whose mean is Σ values ÷ Σ reference, and whose spread gives that ratio's error."""
+    ratio = values.sum() / reference.sum()
+    return ratio + (values - ratio * reference) / reference.mean()
+
+
 def paired_gain(
     costs: np.ndarray, reference: np.ndarray
 ) -> tuple[float | None, list[float] | None]:
-    """1 - Σ costs ÷ Σ reference, with a 95% Student interval for a ratio of paired means."""
-    from scipy.special import stdtrit
-
+    """1 - Σ costs ÷ Σ reference, and its 95% interval."""
     if not reference.sum():
         return None, None
-    ratio, count = costs.sum() / reference.sum(), len(costs)
-    if count < 2:
-        return float(1 - ratio), None
-    error = (costs - ratio * reference).std(ddof=1) / (np.sqrt(count) * reference.mean())
-    half_width = stdtrit(count - 1, 0.975) * error
-    return float(1 - ratio), [float(1 - ratio - half_width), float(1 - ratio + half_width)]
+    gains = 1 - linearised_ratio(costs, reference)
+    return float(gains.mean()), mean_interval(gains)

@@ -7,12 +7,14 @@ import json
 import os
 import shlex
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from ransim_fast import PHYSICS_VERSION, InputError, Scenario
+from ransim_fast.errors import unknown
+from ranwm import progress
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -71,12 +73,34 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
 def finish(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
     versions = {"format_version": FORMAT_VERSION, "physics_version": PHYSICS_VERSION}
     write_json(folder / MANIFEST, {"kind": kind, **versions, **content})
-    for leftover in [folder / UNFINISHED, *folder.glob(".*.partial")]:
+    for leftover in [folder / UNFINISHED, *folder.glob(".*.partial"), *folder.glob("*.checkpoint")]:
         leftover.unlink(missing_ok=True)
+
+
+def stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
+    """One step of a longer job, skipped if its folder is already whole."""
+    if not is_finished(folder):
+        progress.note(f"{verb.__name__}: {folder}")
+        verb(out=folder, **options)
 
 
 def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
+
+
+def locate(source: str | os.PathLike[str], what: str, shipped: Path, built_in: list[str]) -> Path:
+    """The folder of a shipped name, or else the folder of that path."""
+    names = [*sorted(path.parent.name for path in shipped.glob(f"*/{MANIFEST}")), *built_in]
+    if source in names:
+        if is_finished(Path(source)):
+            raise InputError(
+                f"'{source}' is both a shipped {what} and a folder here; write ./{source} for "
+                "the folder, or work in another directory for the shipped one"
+            )
+        return shipped / source
+    if not Path(source).exists() and os.sep not in os.fspath(source):
+        raise unknown(f"{what} or folder", source, names)
+    return Path(source)
 
 
 @contextmanager
@@ -116,7 +140,7 @@ def describe(scenarios: list[Scenario]) -> dict[str, Any]:
 
 def command_line(verb: str, **options: Any) -> str:
     """The command that makes a result. Of a path only the last part is kept, for privacy."""
-    words = ["ranwm", verb]
+    words = ["ranwm", *verb.split()]
     for name, value in options.items():
         if value is None or value is False:
             continue
@@ -126,4 +150,4 @@ def command_line(verb: str, **options: Any) -> str:
 
 
 def _word(value: Any) -> str:
-    return value.name if isinstance(value, Scenario) else Path(str(value)).name
+    return value.name if hasattr(value, "name") else Path(str(value)).name

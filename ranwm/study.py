@@ -1,6 +1,6 @@
 """The whole pipeline from nothing: tune, collect, train, DAgger and evaluate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from ransim_fast import Scenario
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.scenario import PRESETS as SCENES
-from ranwm import cli, evaluate, progress, seeds, storage
+from ranwm import cli, evaluate, seeds, storage
 from ranwm.collect import collect
 from ranwm.controllers import BASELINES
 from ranwm.mix import load_scenarios
@@ -102,7 +102,7 @@ def study(
 
     for rule, name in BASELINES.items():
         size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
-        _stage(tune, out / name, rule=rule, scenario=scenarios, threads=threads, **size)
+        storage.stage(tune, out / name, rule=rule, scenario=scenarios, threads=threads, **size)
     for name in only or plan.tracks:
         _make_planner(name, plan.tracks[name], out, scenarios, seed, threads)
     if only:
@@ -141,7 +141,7 @@ def _make_planner(
                 "variations": max(len(scenarios), episodes // 10),
             }
         datasets.append(out / "rounds" / f"{name}-data-{index}")
-        _stage(
+        storage.stage(
             collect,
             datasets[-1],
             episodes=episodes,
@@ -153,7 +153,7 @@ def _make_planner(
         )
         is_last = index + 1 == len(track.rounds)
         trained = out / name if is_last else out / "rounds" / f"{name}-{index}"
-        _stage(
+        storage.stage(
             train,
             trained,
             data=list(datasets),
@@ -166,12 +166,6 @@ def _make_planner(
             threads=threads,
         )
         behaviour = trained
-
-
-def _stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
-    if not storage.is_finished(folder):
-        progress.note(f"{verb.__name__}: {folder}")
-        verb(out=folder, **options)
 
 
 def show(result: dict[str, Any]) -> None:

@@ -47,8 +47,8 @@ def train(
     if whole_number("width", width, 8, 1024) % 4:
         raise InputError(f"width must be a multiple of 4, not {width}")
 
-    from ranwm.models.stored import save_model
     from ranwm.training import COURSES
+    from ranwm.weights import save_weights
 
     if model not in COURSES:
         raise unknown("model", model, COURSES)
@@ -66,7 +66,7 @@ def train(
         result = {"steps": steps, "loss_before": before, "loss": course.validation_loss()}
 
     seen = {d.seeds for d in datasets} | set(getattr(earlier, "seen_seeds", ()))
-    save_model(out, course.model)
+    save_weights(out, course.model)
     controller = {
         "controller": "planner",
         "rule": datasets[0].manifest["rule"],
@@ -78,8 +78,6 @@ def train(
     storage.finish(
         out, "controller", controller | result | job | storage.describe([course.model.scenario])
     )
-    for checkpoint in out.glob("*.checkpoint"):
-        checkpoint.unlink()
     return result | {"model": model, "out": str(out)}
 
 

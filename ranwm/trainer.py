@@ -23,10 +23,12 @@ def fit(
     learning_rate: float,
     checkpoint: Path,
     label: str,
+    stride: int = 1,
 ) -> None:
     """Minimise the sum of `loss_at(step)` with AdamW, resuming from `checkpoint` if it exists.
 
     As long as the loss depends only on the step, a resumed run ends on the same bits.
+    A loss that renews its data every `stride` steps is resumed only at those.
     """
     optimiser = torch.optim.AdamW(
         parameters.values(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
@@ -44,7 +46,8 @@ def fit(
             )
             if nn.utils.clip_grad_norm_(parameters.values(), 1.0, foreach=True).isfinite():
                 optimiser.step()
-            if step + 1 == steps or time.monotonic() > saved_s + CHECKPOINT_EVERY_S:
+            is_due = time.monotonic() > saved_s + CHECKPOINT_EVERY_S and (step + 1) % stride == 0
+            if is_due or step + 1 == steps:
                 _save(checkpoint, parameters, optimiser, step + 1)
                 saved_s = time.monotonic()
             advance(1)

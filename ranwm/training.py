@@ -16,8 +16,8 @@ from ranwm.data.pools import Pool, choose_pool, make_pools
 from ranwm.mix import weight_factors
 from ranwm.models.base import Shape
 from ranwm.models.causal import CausalModel
+from ranwm.models.families import Model, new_model
 from ranwm.models.heads import by_cell
-from ranwm.models.stored import Model, new_model
 from ranwm.planning.cem import Search
 from ranwm.planning.protocol import Controller
 from ranwm.seeds import generator
@@ -176,8 +176,8 @@ class CausalCourse(Course):
     @property
     def search(self) -> Search:  # type: ignore[override]
         per_cell = self.model.shape.per_cell
-        # One θ for all cells would otherwise buy XR's gain with a tenth of AI's on-time rate.
-        emphasis = 1.0 if per_cell else 1.6
+        # One θ for all cells would otherwise buy XR's gain with a quarter of AI's on-time rate.
+        emphasis = 1.0 if per_cell else 2.5
         return Search(
             spread=0.1, knot_correlation=0.7, compute_emphasis=emphasis, per_cell=per_cell
         )
@@ -185,9 +185,7 @@ class CausalCourse(Course):
     def draw(self, pool: Pool, rng: np.random.Generator, count: int) -> forks.Forks:
         # No component is ignored, so that users can raise its weight without retraining.
         shares = self.weights / max(self.weights.sum(), 1e-12)
-        floors = np.array(
-            [0.3] * (len(shares) - 1) + [0.005], np.float32
-        )  # the last is a price per job
+        floors = np.array([0.3] * (len(shares) - 1) + [0.005], np.float32)  # the last is per job
         return forks.draw_forks(pool, rng, count, np.maximum(shares, floors))
 
     def run(self, steps: int, folder: Path) -> None:

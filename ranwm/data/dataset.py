@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ransim_fast import InputError, Rule, Scenario
-from ranwm import storage
+from ransim_fast.threads import run_all
+from ranwm import progress, storage
 
+ScenarioT = TypeVar("ScenarioT")
 KIND = "data set"
 EPISODE_ARRAYS = ("observations", "actions", "costs")
 BRANCH_ARRAYS = ("branch_seconds", "branch_plans", "branch_costs", "branch_first", "branch_others")
 
 
 @dataclass(frozen=True, eq=False)
-class Shard:
+class Shard(Generic[ScenarioT]):
     """Episodes of one scenario. `shard["observations"]` maps that array from disk."""
 
     folder: Path
     index: int
-    scenario: Scenario
+    scenario: ScenarioT
     seeds: range
 
     def path(self, name: str) -> Path:
@@ -45,7 +47,7 @@ class Dataset:
     folder: Path
     manifest: dict[str, Any]
     scenarios: list[Scenario]
-    shards: list[Shard]
+    shards: list[Shard[Scenario]]
 
     @property
     def rule(self) -> Rule:
@@ -95,20 +97,58 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
     return hashed.hexdigest()
 
 
+def write_dataset(
+    job: dict[str, Any],
+    kind: str,
+    shards: Sequence[Shard[Any]],
+    names: Sequence[str],
+    simulate: Callable[[Shard[Any]], Mapping[str, np.ndarray]],
+    threads: int,
+) -> dict[str, Any]:
+    """Simulate and store the shards that are not there yet, then the manifest."""
+    folder, episodes = shards[0].folder, sum(len(shard.seeds) for shard in shards)
+    storage.claim(folder, job)
+    with progress.bar("collecting", episodes) as advance:
+
+        def store(shard: Shard[Any]) -> dict[str, Any]:
+            if not all(shard.path(name).exists() for name in names):
+                shard.write(arrays := simulate(shard))
+            else:
+                arrays = {name: shard[name] for name in names}
+            advance(len(shard.seeds))
+            return {
+                "scenario": (shard.seeds.start - shards[0].seeds.start) % len(job["scenarios"]),
+                "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
+                "shapes": {name: arrays[name].shape for name in names},
+                "digest": digest(arrays[name] for name in names),
+            }
+
+        entries = run_all(store, shards, threads)
+    whole = hashlib.sha256("".join(entry["digest"] for entry in entries).encode()).hexdigest()
+    result = {"episodes": episodes, "digest": whole}
+    storage.finish(folder, kind, result | job | {"shards": entries})
+    return result | {"out": str(folder)}
+
+
+def read_shards(
+    folder: Path, manifest: dict[str, Any], scenarios: Sequence[ScenarioT]
+) -> list[Shard[ScenarioT]]:
+    shards = []
+    for index, entry in enumerate(manifest["shards"]):
+        shard = Shard(folder, index, scenarios[entry["scenario"]], range(*entry["seeds"]))
+        for name, shape in entry["shapes"].items():
+            try:
+                found = shard[name].shape
+            except (ValueError, EOFError):
+                raise ValueError(f"{shard.path(name).name} is cut short") from None
+            if list(found) != shape:
+                raise ValueError(f"{shard.path(name).name} belongs to another data set")
+        shards.append(shard)
+    return shards
+
+
 def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
     folder = Path(folder)
     with storage.opened(folder, KIND) as manifest:
         scenarios = [Scenario.from_dict(table) for table in manifest["scenarios"]]
-        shards = [
-            Shard(folder, index, scenarios[entry["scenario"]], range(*entry["seeds"]))
-            for index, entry in enumerate(manifest["shards"])
-        ]
-        for shard in shards:
-            for name in array_names(manifest["recipe"]["branches"] > 0):
-                try:
-                    rows = len(shard[name])
-                except (ValueError, EOFError):
-                    raise ValueError(f"{shard.path(name).name} is cut short") from None
-                if name != "branch_seconds" and rows != len(shard.seeds):
-                    raise ValueError(f"{shard.path(name).name} belongs to another data set")
-        return Dataset(folder, manifest, scenarios, shards)
+        return Dataset(folder, manifest, scenarios, read_shards(folder, manifest, scenarios))

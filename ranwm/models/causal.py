@@ -24,7 +24,8 @@ from ranwm.models.proposal import Proposal
 TRUNK_LAYERS = 2
 MESSAGE = 16
 FAMILIES: Families = {"count": NegativeBinomial, "log": HurdleGamma, "linear": Gaussian}
-DIFFERENCE_WEIGHT = 30.0
+DIFFERENCE_WEIGHT = 20.0
+QUIET_COST = 0.05  # of a cell and component for a second; below it, noise stops shrinking
 
 
 class Context(NamedTuple):
@@ -146,14 +147,20 @@ class CausalModel(LearnedModel):
             likelihood += self.steered_heads.loss(inside, first[:, : self.shared_s]) / 4
 
         # The traffic's luck is common to a state's branches, so it drops out of their differences.
-        weights = torch.from_numpy(batch.weights)
-        error = (self.unit_costs(context, steered) - torch.from_numpy(batch.costs)) * weights
-        error = error * layout.cells / self.later_s
-        level = error.mean(2, keepdim=True)
+        units = torch.from_numpy(batch.weights) * layout.cells / self.later_s
+        implied = self.unit_costs(context, steered) * units
+        error = implied - torch.from_numpy(batch.costs) * units
+
+        # Noise grows with cost. Without this, ruinous plans drown the fine choices among good ones.
+        trust = 1 / (QUIET_COST + implied.detach())
+        level = (trust * error).sum(2, keepdim=True) / trust.sum(2, keepdim=True)
         return {
             "likelihood": likelihood,
-            "differences": DIFFERENCE_WEIGHT * (error - level).square().sum(-1).mean(),
-            "level": DIFFERENCE_WEIGHT / 2 / error.shape[2] * level.square().sum(-1).mean(),
+            "differences": DIFFERENCE_WEIGHT * (trust * (error - level).square()).sum(-1).mean(),
+            "level": DIFFERENCE_WEIGHT
+            / 2
+            / error.shape[2]
+            * (trust * level.square()).sum(-1).mean(),
         }
 
     def proposal_loss(self, batch: Forks, weights: np.ndarray) -> dict[str, Tensor]:

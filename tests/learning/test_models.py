@@ -6,8 +6,8 @@ from scipy import stats
 from ransim_fast import History, Simulator, cost
 from ranwm.models import distributions
 from ranwm.models.base import Shape
+from ranwm.models.families import new_model
 from ranwm.models.heads import by_cell
-from ranwm.models.stored import new_model
 
 
 def setting(scenario, family, per_cell=False):

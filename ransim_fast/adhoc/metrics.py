@@ -1,0 +1,72 @@
+"""What an episode is judged by, tallied round by round."""
+
+import numpy as np
+
+from ransim_fast.adhoc.kernel import kernel
+from ransim_fast.adhoc.network import Links
+
+# Running totals for each node.
+SERVED, ACTIVE, CHANGES, AS_HEAD, IN_BACKBONE, LIFE = range(6)
+TALLIES = 6
+
+
+@kernel
+def tally(
+    totals: np.ndarray,
+    links: Links,
+    served_by: np.ndarray,
+    active: np.ndarray,
+    changed: np.ndarray,
+    alive: np.ndarray,
+) -> None:
+    """Add a round to `totals` (TALLIES, episodes, nodes). `alive` is after the round."""
+    first, neighbour, _ = links
+    _, episodes, nodes = totals.shape
+
+    # Two heads are joined in the backbone if a link runs between their clusters.
+    parent, heads_under = np.arange(len(active)), np.zeros(len(active), np.int64)
+    for u in range(len(active)):
+        own, last = served_by[u], -1
+        if own >= 0:
+            for k in range(first[u], first[u + 1]):
+                other = served_by[neighbour[k]]
+                if other > own and other != last:
+                    parent[_root(parent, other)], last = _root(parent, own), other
+    for e in range(episodes):
+        largest = 0
+        for i in range(nodes):
+            u = e * nodes + i
+            totals[SERVED, e, i] += served_by[u] >= 0
+            totals[ACTIVE, e, i] += active[u]
+            totals[CHANGES, e, i] += changed[u]
+            totals[LIFE, e, i] += alive[u]
+            if served_by[u] == u:
+                totals[AS_HEAD, e, i] += 1
+                heads_under[_root(parent, u)] += 1
+                largest = max(largest, heads_under[_root(parent, u)])
+        totals[IN_BACKBONE, e, 0] += largest
+
+
+@kernel
+def _root(parent: np.ndarray, u: int) -> int:
+    while parent[u] != u:
+        parent[u] = parent[parent[u]]
+        u = parent[u]
+    return u
+
+
+def summarise(totals: np.ndarray, rounds: int) -> dict[str, np.ndarray]:
+    """Each metric by episode. A death that has not come yet counts as in the latest round."""
+    nodes, sums = totals.shape[2], totals.sum(2)
+    deaths = np.sort(np.minimum(totals[LIFE] + 1, rounds), axis=1)
+    squares = (totals[AS_HEAD].astype(float) ** 2).sum(1)
+    return {
+        "served_rounds": sums[SERVED] / nodes,
+        "connectivity": sums[SERVED] / sums[ACTIVE].clip(1),
+        "first_death": deaths[:, 0],
+        "half_dead": deaths[:, (nodes - 1) // 2],
+        "last_death": deaths[:, -1],
+        "changes": sums[CHANGES] / sums[ACTIVE].clip(1),
+        "fairness": sums[AS_HEAD].astype(float) ** 2 / (nodes * squares).clip(1),
+        "backbone": sums[IN_BACKBONE] / sums[AS_HEAD].clip(1),
+    }

@@ -1,0 +1,109 @@
+"""A batch of ad hoc episodes, stepped one round of a second at a time."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ransim_fast import capacity
+from ransim_fast.adhoc import energy, metrics, mobility
+from ransim_fast.adhoc.kernel import node_draws
+from ransim_fast.adhoc.network import Network
+from ransim_fast.adhoc.scenario import AdHocScenario
+from ransim_fast.adhoc.traces import Trace
+from ransim_fast.errors import InputError
+from ransim_fast.simulator import checked_seeds
+
+PHYSICS_VERSION = 1  # raised by any change that alters trajectories
+MAX_BATCH_NODES = 2_000_000
+BATTERY_DRAWS = 0
+
+
+class Outcome(NamedTuple):
+    served: np.ndarray  # (episodes, nodes)
+    spent_j: np.ndarray  # what the round asked of each node, even if its battery held less
+
+
+class AdHocSimulator:
+    """One episode for each seed. With a trace, nodes follow it in place of the scenario's model."""
+
+    def __init__(
+        self, scenario: AdHocScenario | str, seeds: Iterable[int], trace: Trace | None = None
+    ) -> None:
+        scenario = AdHocScenario.load(scenario)
+        self.scenario = scenario = trace.fitted(scenario) if trace else scenario
+        self.seeds, self.round, self._trace = checked_seeds(seeds), 0, trace
+        shape = (len(self.seeds), scenario.nodes)
+        capacity.refuse_past("nodes in one batch", shape[0] * shape[1], MAX_BATCH_NODES)
+        self._motion, self._charges = mobility.Motion.of(scenario), energy.Charges.of(scenario)
+        self._moving = np.zeros((*shape, mobility.STATE))
+        self._totals = np.zeros((metrics.TALLIES, *shape), np.int64)
+
+        spread = 2 * node_draws(self.seeds, BATTERY_DRAWS, 0, scenario.nodes) - 1
+        energy_j = scenario.energy.battery_j * (1 + scenario.energy.battery_spread * spread)
+        position_m, present = self._locate()
+        self.network = Network(
+            position_m,
+            np.zeros_like(position_m),
+            energy_j,
+            np.zeros(shape, bool),
+            present,
+            np.full(shape[0], scenario.range_m),
+            np.tile(self._motion.size_m, (shape[0], 1)),
+        )
+
+    @property
+    def done(self) -> bool:
+        """Every episode has reached the cap, or lost all its nodes."""
+        return self.round >= self.scenario.max_rounds or not self.network.energy_j.any()
+
+    def step(self, heads: ArrayLike) -> Outcome:
+        """Run a round with these heads, (episodes, nodes). A dead or absent node is never one."""
+        now, chosen = self.network, np.asarray(heads)
+        if chosen.shape != now.active.shape:
+            raise InputError(f"heads has shape {chosen.shape}, not {now.active.shape}")
+        if chosen.dtype != bool and not np.isin(chosen, (0, 1)).all():
+            raise InputError("heads must hold only 0 and 1, or False and True")
+        head = chosen.astype(bool, copy=False) & now.active
+        active, changed = now.active.ravel(), (head != now.head).ravel()
+        served_by, spent_j = energy.serve(
+            self._charges, now.links, now.position_m.reshape(-1, 3), active, head.ravel(), changed
+        )
+        spent_j = spent_j.reshape(head.shape)
+        energy_j = np.maximum(now.energy_j - spent_j, 0)
+        alive = energy_j > 0
+        metrics.tally(self._totals, now.links, served_by, active, changed, alive.ravel())
+
+        self.round += 1
+        position_m, present = self._locate()
+        staying = alive & present
+        velocity = position_m - now.position_m
+        if self._trace:
+            velocity *= (now.active & staying)[..., None]
+        self.network = Network(
+            position_m, velocity, energy_j, head & staying, staying, now.range_m, now.size_m
+        )
+        return Outcome(served_by.reshape(head.shape) >= 0, spent_j)
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        """Each episode's metrics so far."""
+        return metrics.summarise(self._totals, self.round)
+
+    def fork(self) -> AdHocSimulator:
+        """An exact and independent copy."""
+        twin = copy.copy(self)
+        twin._moving, twin._totals = self._moving.copy(), self._totals.copy()
+        return twin
+
+    def _locate(self) -> tuple[np.ndarray, np.ndarray]:
+        shape = self._moving.shape[:2]
+        position_m, present = np.zeros((*shape, 3)), np.ones(shape, bool)
+        if self._trace:
+            position_m[:], present[:] = self._trace.at(self.round)
+        else:
+            mobility.advance(self._motion, self.seeds, self.round, self._moving, position_m)
+        return position_m, present

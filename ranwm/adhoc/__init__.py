@@ -1,0 +1,1 @@
+"""G-RSSM, and cluster-head selection learned inside it."""

@@ -1,0 +1,72 @@
+"""Simulate ad hoc episodes into a data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ransim_fast import capacity
+from ransim_fast.adhoc import PHYSICS_VERSION
+from ransim_fast.threads import thread_count
+from ranwm import seeds, storage
+from ranwm.adhoc import behaviour, sequences
+from ranwm.adhoc.places import load_places
+from ranwm.collect import MAX_EPISODE_BYTES, show
+from ranwm.data import dataset
+
+__all__ = ["collect", "show"]
+
+
+def collect(
+    episodes: int,
+    out: Path,
+    scenario: Sequence[str] = (),
+    trace: Path | None = None,
+    nodes: int | None = None,
+    range_m: float | None = None,
+    duration_s: int | None = None,
+    seed: int = seeds.TRAINING,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Simulate episodes under the classics and greedy covers, with noise, and store them.
+
+    Args:
+        episodes: How many.
+        out: A new or empty folder, or that of the same command interrupted.
+        scenario: Presets or TOML files, which take turns. If unset, random ones of 50 nodes.
+        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        nodes: Another number of nodes, at the same density.
+        range_m: Another radio range.
+        duration_s: Another cap on the rounds; for a trace, its last move if unset.
+        seed: Of the first episode.
+        threads: Every core if unset. The result does not depend on it.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
+    all_seeds, threads = seeds.episode_seeds(seed, episodes), thread_count(threads)
+    sources = scenario or (["manet"] if trace else [*map(behaviour.training_scenario, all_seeds)])
+    scenarios, followed = load_places(sources, trace, nodes, range_m, duration_s)
+    scenarios = scenarios[:episodes]
+    for each in scenarios:
+        episode_bytes = 48 * each.nodes * each.max_rounds
+        capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
+    job = {
+        "physics_version": PHYSICS_VERSION,
+        "command": storage.command_line(
+            "adhoc collect", **options | {"scenario": scenario or None}
+        ),
+        "seeds": [[all_seeds.start, all_seeds.stop]],
+        "scenarios": [each.to_dict() for each in scenarios],
+        "trace_digest": followed and dataset.digest([followed.position_m, followed.present]),
+        "fields": sequences.ARRAYS,
+    }
+    shards = [
+        dataset.Shard(Path(out), i, scenarios[i % len(scenarios)], all_seeds[i : i + 1])
+        for i in range(episodes)
+    ]
+    return dataset.write_dataset(
+        job,
+        sequences.KIND,
+        shards,
+        sequences.ARRAYS,
+        lambda shard: behaviour.record(shard.scenario, shard.seeds[0], followed),
+        threads,
+    )

@@ -1,0 +1,152 @@
+"""Compare cluster-head policies on paired seeds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ransim_fast.adhoc.classics import CLASSICS
+from ransim_fast.threads import run_all, spans, thread_count
+from ranwm import progress, seeds
+from ranwm.adhoc.places import load_places
+from ranwm.adhoc.policies import load_policy, run_policy
+from ranwm.episodes import torch_threads
+from ranwm.evaluate import load_named
+from ranwm.statistics import linearised_ratio, mean_interval
+from ranwm.tables import number, print_table
+
+NODES_IN_A_BATCH = 2000
+CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served
+COLUMNS = {
+    "served_rounds": ("served\nrounds", ".0f"),
+    "over_best_classic": ("÷ best\nclassic", ".3f"),
+    "over_best_connected_classic": ("÷ best that\nconnects", ".3f"),
+    "connectivity": ("connec-\ntivity", ".3f"),
+    "first_death": ("first\ndeath", ".0f"),
+    "first_death_over_lowest_id": ("÷ Lowest-\nID's", ".2f"),
+    "half_dead": ("half\ndead", ".0f"),
+    "changes": ("changes", ".4f"),
+    "fairness": ("fairness", ".2f"),
+    "backbone": ("backbone", ".2f"),
+}
+ByEpisode = dict[str, np.ndarray]
+
+
+def evaluate(
+    policies: Sequence[str],
+    scenario: Sequence[str] = ("manet",),
+    trace: Path | None = None,
+    nodes: int | None = None,
+    range_m: float | None = None,
+    duration_s: int | None = None,
+    episodes: int = 5,
+    seed: int = seeds.EVALUATION,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Run policies on the same seeds until every node is dead, or to the scenario's cap.
+
+    Args:
+        policies: wm-cluster, lowest-id, wca, leach, heed, dmac, greedy, all-heads, frozen, folders.
+        scenario: Presets, TOML files, or `all` for the 27 presets.
+        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        nodes: Another number of nodes, at the same density.
+        range_m: Another radio range.
+        duration_s: Another cap on the rounds; for a trace, its last move if unset.
+        episodes: For each scenario.
+        seed: Of the first episode.
+        threads: Every core if unset.
+    """
+    loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
+    scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s)
+    jobs = [
+        (each, name, paired[part])
+        for each in scenarios
+        for name in loaded
+        for part in spans(episodes, max(1, NODES_IN_A_BATCH // each.nodes))
+    ]
+    with (
+        progress.bar("evaluating", sum(j[0].nodes * len(j[2]) for j in jobs)) as advance,
+        torch_threads(1),
+    ):
+
+        def work(job: Any) -> ByEpisode:
+            each, name, own = job
+            found = run_policy(loaded[name], each, own, followed)
+            advance(each.nodes * len(own))
+            return found
+
+        batches = run_all(work, jobs, thread_count(threads))
+
+    runs: dict[str, dict[str, ByEpisode]] = {each.name: {} for each in scenarios}
+    for (each, name, _), batch in zip(jobs, batches, strict=True):
+        earlier = runs[each.name].get(name, {})
+        runs[each.name][name] = {k: np.r_[earlier.get(k, []), v] for k, v in batch.items()}
+    for by_policy in runs.values():
+        _add_ratios(by_policy)
+
+    def averaged(names: list[str]) -> dict[str, Any]:
+        return {policy: _summarise([runs[name][policy] for name in names]) for policy in loaded}
+
+    categories = dict.fromkeys(each.category for each in scenarios)
+    return {
+        "episodes": episodes,
+        "seed": seed,
+        "scenarios": {name: averaged([name]) for name in runs},
+        "categories": {
+            c: averaged([s.name for s in scenarios if s.category == c]) for c in categories
+        },
+        "mean": averaged(list(runs)),
+        "seen_seeds": [
+            k for k, p in loaded.items() if seeds.overlap(paired, getattr(p, "seen_seeds", ()))
+        ],
+    }
+
+
+def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:
+    """Against whichever classics were run. Each ratio's mean over episodes is a ratio of means."""
+    classics = [run for name, run in by_policy.items() if name in CLASSICS]
+    connected = [run for run in classics if run["connectivity"].mean() >= CONNECTED]
+    references = {
+        "over_best_classic": ("served_rounds", classics),
+        "over_best_connected_classic": ("served_rounds", connected),
+        "first_death_over_lowest_id": (
+            "first_death",
+            [by_policy["lowest-id"]] if "lowest-id" in by_policy else [],
+        ),
+    }
+    for key, (metric, rivals) in references.items():
+        best = max((run[metric] for run in rivals), key=np.mean, default=np.zeros(1))
+        for run in by_policy.values() if best.any() else ():
+            run[key] = linearised_ratio(run[metric], best)
+
+
+def _summarise(runs: list[ByEpisode]) -> dict[str, Any]:
+    """Means over scenarios. A seed, averaged over them, is the unit of the intervals."""
+    keys = [key for key in runs[0] if all(key in run for run in runs)]
+    by_seed = {key: np.mean([run[key] for run in runs], axis=0) for key in keys}
+    return {key: float(values.mean()) for key, values in by_seed.items()} | {
+        "lowest_connectivity": min(float(run["connectivity"].mean()) for run in runs),
+        "ci95": {key: mean_interval(values) for key, values in by_seed.items()},
+    }
+
+
+def show(result: dict[str, Any]) -> None:
+    groups = result["scenarios"]
+    if len(groups) > 1:
+        by_category = {
+            f"mean of category {name}": rows for name, rows in result["categories"].items()
+        }
+        groups = groups | by_category | {f"mean of all {len(groups)} scenarios": result["mean"]}
+    for title, rows in groups.items():
+        shown = {key: COLUMNS[key] for key in COLUMNS if key in next(iter(rows.values()))}
+        print_table(
+            f"{title}: {result['episodes']} paired episodes from seed {result['seed']}",
+            ["policy", *(header for header, _ in shown.values())],
+            [
+                [name, *(number(row[k], style) for k, (_, style) in shown.items())]
+                for name, row in rows.items()
+            ],
+        )
+    for name in result["seen_seeds"]:
+        print(f"{name} was trained on some of these seeds")

@@ -1,0 +1,35 @@
+"""Which scenarios, or which trace, a command's flags ask for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ransim_fast import InputError
+from ransim_fast.adhoc import AdHocScenario
+from ransim_fast.adhoc.scenario import presets
+from ransim_fast.adhoc.traces import Trace
+from ranwm.evaluate import require_distinct
+
+
+def load_places(
+    sources: Sequence[str | AdHocScenario] | str,
+    trace: Path | None = None,
+    nodes: int | None = None,
+    range_m: float | None = None,
+    duration_s: int | None = None,
+) -> tuple[list[AdHocScenario], Trace | None]:
+    listed = [sources] if isinstance(sources, str | Path | AdHocScenario) else sources
+    named = [each for source in listed for each in (presets() if source == "all" else [source])]
+    scenarios = [AdHocScenario.load(source) for source in named]
+    if not scenarios:
+        raise InputError("name at least one scenario")
+    require_distinct("scenario", [scenario.name for scenario in scenarios])
+    changes = {"range_m": range_m, "rounds": duration_s}
+    scenarios = [s.replace({k: v for k, v in changes.items() if v is not None}) for s in scenarios]
+    if trace is None:
+        return [s if nodes is None else s.with_nodes(nodes) for s in scenarios], None
+    if len(scenarios) > 1 or nodes is not None:
+        raise InputError(
+            "a trace has its own nodes, and takes range and batteries from one scenario"
+        )
+    loaded = Trace.load(trace, duration_s)
+    return [loaded.fitted(scenarios[0])], loaded

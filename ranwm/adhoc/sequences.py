@@ -1,0 +1,86 @@
+"""Recorded ad hoc episodes, and stretches cut from them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ransim_fast.adhoc import AdHocScenario, Network
+from ranwm import storage
+from ranwm.data.dataset import read_shards
+
+KIND = "data set of ad hoc episodes"
+# The first three hold one more round than the others: the one after the last step.
+ARRAYS = ("position_m", "energy_j", "active", "heads", "served", "spent_j")
+
+
+class Sequence(NamedTuple):
+    networks: list[Network]  # steps + 1
+    heads: np.ndarray  # (steps, episodes, nodes)
+    served: np.ndarray
+    spent_j: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Recordings:
+    """Episodes with equally many nodes, each as arrays by round."""
+
+    scenarios: list[AdHocScenario]
+    episodes: list[dict[str, np.ndarray]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(episode["heads"]) for episode in self.episodes])
+
+    def only(self, episodes: np.ndarray) -> Recordings:
+        return Recordings(
+            [self.scenarios[e] for e in episodes], [self.episodes[e] for e in episodes]
+        )
+
+    def draw(self, rng: np.random.Generator, count: int, steps: int) -> Sequence:
+        room = (self.lengths - steps).clip(0)
+        episodes = rng.choice(len(room), count, p=room / room.sum())
+        return self.cut(episodes, 1 + rng.integers(room[episodes]), steps)
+
+    def cut(self, episodes: np.ndarray, starts: np.ndarray, steps: int) -> Sequence:
+        """Starts are 1 or more, since the round before gives velocities and sitting heads."""
+
+        def rounds(name: str, extra: int) -> np.ndarray:
+            pairs = zip(episodes, starts, strict=True)
+            return np.stack(
+                [self.episodes[e][name][t - 1 : t + steps + extra] for e, t in pairs], 1
+            )
+
+        position_m, energy_j, active = (rounds(name, 1) for name in ARRAYS[:3])
+        heads, served, spent_j = (rounds(name, 0) for name in ARRAYS[3:])
+        position_m, energy_j = position_m.astype(float), energy_j.astype(float)
+        velocity = np.diff(position_m, axis=0) * (active[:-1] & active[1:])[..., None]
+        scenarios = [self.scenarios[e] for e in episodes]
+        range_m = np.array([s.range_m for s in scenarios])
+        size_m = np.array([(s.area.width_m, s.area.depth_m, s.area.height_m) for s in scenarios])
+        networks = [
+            Network(
+                position_m[t],
+                velocity[t - 1],
+                energy_j[t],
+                heads[t - 1] & active[t],
+                active[t],
+                range_m,
+                size_m,
+            )
+            for t in range(1, steps + 2)
+        ]
+        return Sequence(networks, heads[1:], served[1:], spent_j[1:])
+
+
+def load_recordings(folder: str | os.PathLike[str]) -> tuple[Recordings, dict[str, Any]]:
+    """A data set that `adhoc collect` wrote, read into memory, and its manifest."""
+    with storage.opened(Path(folder), KIND) as manifest:
+        scenarios = [AdHocScenario.from_dict(table) for table in manifest["scenarios"]]
+        shards = read_shards(Path(folder), manifest, scenarios)
+        episodes = [{name: np.array(shard[name]) for name in ARRAYS} for shard in shards]
+        return Recordings([shard.scenario for shard in shards], episodes), manifest

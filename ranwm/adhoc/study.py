@@ -1,0 +1,71 @@
+"""Everything on the ad hoc side from nothing: data, `wm-cluster`, its twin and the ablations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ransim_fast.adhoc import PHYSICS_VERSION
+from ransim_fast.errors import unknown
+from ranwm import storage
+from ranwm.adhoc.collect import collect
+from ranwm.adhoc.train import train
+from ranwm.study import show
+
+__all__ = ["show", "study"]
+
+
+class Preset(NamedTuple):
+    episodes: int
+    duration_s: int | None
+    steps: int
+    rollouts: int
+    ablation_steps: int
+
+
+PRESETS = {"tiny": Preset(3, 20, 2, 1, 2), "full": Preset(120, None, 2000, 900, 600)}
+
+
+def study(
+    preset: str, out: Path, only: Sequence[str] = (), threads: int | None = None
+) -> dict[str, Any]:
+    """Collect at 50 nodes, then train wm-cluster, model-free and the ablations, each in a folder.
+
+    Args:
+        preset: tiny (seconds), or full, which remakes the shipped policies.
+        out: A new or empty folder, or that of the same study interrupted.
+        only: Make just these; several may run at once.
+        threads: Every core if unset.
+    """
+    from ranwm.adhoc.grssm import COUPLINGS
+
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    out, plan = Path(out), PRESETS[preset]
+    runs: dict[str, dict[str, Any]] = {
+        "wm-cluster": {"steps": plan.steps, "rollouts": plan.rollouts},
+        "model-free": {"model_free": True},
+        **{
+            f"ablation-{coupling}": {
+                "coupling": coupling,
+                "steps": plan.ablation_steps,
+                "rollouts": 0,
+            }
+            for coupling in COUPLINGS
+        },
+    }
+    for name in only:
+        if name not in runs:
+            raise unknown("policy", name, runs)
+    job = {
+        "physics_version": PHYSICS_VERSION,
+        "command": storage.command_line("adhoc study", preset=preset),
+    }
+    storage.claim(out, job)
+    storage.stage(
+        collect, out / "data", episodes=plan.episodes, duration_s=plan.duration_s, threads=threads
+    )
+    for name in only or runs:
+        storage.stage(train, out / name, data=out / "data", threads=threads, **runs[name])
+    if not only:
+        storage.finish(out, "study", job)
+    return {"made": [str(out / name) for name in only or runs]}

@@ -1,0 +1,50 @@
+"""Count a mobility trace's nodes and links, to check that it was read as meant."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ransim_fast.adhoc import AdHocScenario, Links
+from ransim_fast.adhoc.network import find_links
+from ransim_fast.adhoc.traces import Trace
+
+
+def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) -> dict[str, Any]:
+    """Read a trace, sample it each second, and count its links and their changes.
+
+    Args:
+        file: An ns-2, BonnMotion or SUMO FCD file, gzipped or not.
+        range_m: Nodes this close have a link.
+        duration_s: The last second sampled; that of the trace's last move if unset.
+    """
+    ranges_m = np.array([AdHocScenario().replace(range_m=range_m).range_m])
+    loaded = Trace.load(file, duration_s)
+    links = (
+        find_links(x[None], here[None], ranges_m)
+        for x, here in zip(loaded.position_m, loaded.present, strict=True)
+    )
+    before = initial = next(links)
+    changes = 0
+    for after in links:
+        changes += differing_links(before, after)
+        before = after
+    return {
+        "nodes": loaded.present.shape[1],
+        "duration_s": len(loaded.present) - 1,
+        "size_m": loaded.position_m.max((0, 1)).tolist(),
+        "initial_links": len(initial.neighbour) // 2,
+        "link_changes": changes,
+    }
+
+
+def differing_links(first: Links, second: Links) -> int:
+    """The links that one has and the other lacks."""
+    codes = (links.node * len(links.first) + links.neighbour for links in (first, second))
+    return len(np.setxor1d(*codes, assume_unique=True)) // 2
+
+
+def show(result: dict[str, Any]) -> None:
+    size = " × ".join(f"{metres:.0f}" for metres in result["size_m"])
+    print(f"{result['nodes']} nodes over {result['duration_s']} s, within {size} m")
+    print(f"{result['initial_links']} links at first, and {result['link_changes']} changes")

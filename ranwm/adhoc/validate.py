@@ -1,0 +1,114 @@
+"""Hold G-RSSM against the true simulator, at sizes it was never trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import InputError
+from ransim_fast.errors import whole_number
+from ransim_fast.threads import run_all, thread_count
+from ranwm import progress, seeds
+from ranwm.adhoc.places import load_places
+from ranwm.adhoc.policies import load_policy
+from ranwm.episodes import torch_threads
+from ranwm.evaluate import load_named
+from ranwm.tables import number, print_table
+
+QUANTITIES = {
+    "position_m": "position, m",
+    "energy_mj": "energy, mJ",
+    "links": "wrong links ÷ links",
+    "death_rounds": "time of death, rounds",
+}
+
+
+def validate(
+    policies: Sequence[str] = ("wm-cluster",),
+    scenario: str = "manet",
+    nodes: Sequence[int] = (50, 200, 1000),
+    episodes: int = 2,
+    starts: int = 8,
+    seed: int = seeds.VALIDATION,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Score each policy's world model 1, 5 and 15 rounds ahead, and its imagined return.
+
+    Args:
+        policies: Shipped names or folders, each with a world model.
+        scenario: A preset or a TOML file.
+        nodes: The sizes to try, all at the scenario's density.
+        episodes: Of each size, run under the noisy policies that data is collected with.
+        starts: Of forecasts in each episode, evenly spread over it.
+        seed: Of the first episode.
+        threads: Every core if unset.
+    """
+    from ranwm.adhoc import forecasts
+    from ranwm.adhoc.policy import Learned
+
+    loaded, unseen = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
+    whole_number("starts", starts, 1, 10_000)
+    for name, policy in loaded.items():
+        if not isinstance(policy, Learned) or policy.agent.model is None:
+            raise InputError(f"{name} has no world model to validate")
+    sized = {count: load_places(scenario, nodes=count)[0][0] for count in nodes}
+    jobs = [(count, own) for count in sized for own in unseen]
+    with progress.bar("validating", sum(nodes) * episodes) as advance, torch_threads(1):
+
+        def work(job: tuple[int, int]) -> list[forecasts.Sample]:
+            found = list(forecasts.examine(loaded, sized[job[0]], job[1], starts))
+            advance(job[0])
+            return found
+
+        by_job = run_all(work, jobs, thread_count(threads))
+
+    sizes = {}
+    for count in sized:
+        pooled = defaultdict(list)
+        for job, samples in zip(jobs, by_job, strict=True):
+            for key, values in samples if job[0] == count else ():
+                pooled[key].append(values)
+        sizes[str(count)] = _summarise(pooled)
+    return {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
+
+
+def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) -> dict[str, Any]:
+    rows: dict[str, Any] = defaultdict(lambda: defaultdict(dict))
+    for (forecaster, quantity, ahead), pairs in pooled.items():
+        first, second = np.array(pairs, float).T
+        if quantity == "return":
+            varies = np.ptp(first) > 0 and np.ptp(second) > 0
+            rows[forecaster][quantity] = {
+                "imagined": float(first.mean()),
+                "real": float(second.mean()),
+                "correlation": float(np.corrcoef(first, second)[0, 1]) if varies else None,
+            }
+        else:
+            error = float(first.sum() / second.sum()) if second.sum() else None
+            rows[forecaster][quantity][str(ahead)] = error
+    return {name: dict(row) for name, row in rows.items()}
+
+
+def show(result: dict[str, Any]) -> None:
+    for count, rows in result["nodes"].items():
+        print_table(
+            f"{result['scenario']}, {count} nodes: mean error 1 / 5 / 15 rounds ahead",
+            ["forecast", *QUANTITIES.values()],
+            [
+                [
+                    name,
+                    *(
+                        " / ".join(number(e, ".3g") for e in row[key].values())
+                        for key in QUANTITIES
+                    ),
+                ]
+                for name, row in rows.items()
+            ],
+        )
+        for name, row in rows.items():
+            if own := row.get("return"):
+                print(
+                    f"{name}: reward per node-round {own['imagined']:.3f} imagined, "
+                    f"{own['real']:.3f} real, correlation {number(own['correlation'])}\n"
+                )
