@@ -22,7 +22,7 @@ $(BUILT): $(INSTALLED) pyproject.toml $(ENGINE)
 	touch $@
 
 demo: setup
-	$(BIN)/ranwm demo --out runs/demo-$$(date +%Y%m%d-%H%M%S)
+	$(BIN)/ranwm demo
 
 test: setup
 	$(BIN)/pytest -q

@@ -13,6 +13,7 @@ VERBS = {
     "train": "fit a world model to data sets, giving a controller",
     "evaluate": "compare controllers on paired seeds",
     "validate": "hold world models against the true simulator",
+    "play": "write a page that plays episodes, with a map and forecasts",
     "study": "tune, collect, train, run DAgger and evaluate, from nothing",
     "adhoc": "the verbs for ad hoc networks",
 }
@@ -21,6 +22,7 @@ ADHOC_VERBS = {
     "collect": "simulate episodes under varied, noisy policies into a data set",
     "train": "fit G-RSSM to a data set, and a policy inside it",
     "validate": "hold G-RSSM against the true simulator",
+    "play": "write a page that plays two policies side by side",
     "study": "remake the shipped policy, its model-free twin and the ablations",
     "trace": "count a mobility trace's nodes and links",
 }

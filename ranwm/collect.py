@@ -29,6 +29,7 @@ def collect(
     scenario: Sequence[str] = PRESETS,
     rule: str | None = None,
     controller: str | None = None,
+    samples: int | None = None,
     iterations: int | None = None,
     exploration: float = 1.0,
     per_cell: bool = False,
@@ -48,7 +49,8 @@ def collect(
         scenario: Presets or TOML files, which take turns over the episodes.
         rule: queue, lookahead or direct. That of --controller, or else queue, if unset.
         controller: Explore around this one, by name or folder. The rule's shipped tuning if unset.
-        iterations: Of that controller's search. With 0, `causal` acts on its proposal alone.
+        samples: Of that controller's search, in place of its own.
+        iterations: Likewise. With 0, `causal` acts on its proposal alone.
         exploration: From 0, the controller as it is, to 1, the full mix of noise and random θ.
         per_cell: Give each cell its own θ.
         branches: Fork visited states, and run this many plans on the same redrawn future.
@@ -66,7 +68,7 @@ def collect(
     if whole_number("variations", variations, 0, 10_000):
         scenarios = load_scenarios(widen(scenarios, min(variations, episodes), seed))
     scenarios = scenarios[:episodes]
-    behaviour = _behaviour(controller, rule, iterations, scenarios)
+    behaviour = with_budget(_behaviour(controller, rule, scenarios), samples, iterations)
     if not 0 <= exploration <= 1:
         raise InputError(f"exploration must be from 0 to 1, not {exploration}")
     horizon_s = first.horizon_s if horizon_s is None else horizon_s
@@ -102,15 +104,13 @@ def collect(
         )
 
 
-def _behaviour(
-    source: str | None, rule: str | None, iterations: int | None, scenarios: list[Scenario]
-) -> Controller:
+def _behaviour(source: str | None, rule: str | None, scenarios: list[Scenario]) -> Controller:
     controller = baseline(rule or "queue") if source is None else load_controller(source)
     if rule not in (None, controller.rule):
         raise InputError(f"controller {source} uses the {controller.rule} rule, not {rule}")
     for scenario in scenarios:  # refuse a misfit before the folder is taken
         controller.start(scenario, [0])
-    return with_budget(controller, None, iterations)
+    return controller
 
 
 def _plan_shards(

@@ -1,9 +1,11 @@
 """Learned world models and the oracle beside the tuned rules, in about a minute."""
 
+import time
 from pathlib import Path
 from typing import Any
 
-from ranwm import cli, evaluate, seeds, storage
+from ransim_fast.scenario import PRESETS
+from ranwm import cli, evaluate, play, seeds, storage
 from ranwm.controllers import load_controller, with_budget
 from ranwm.mix import load_scenarios
 
@@ -12,10 +14,12 @@ BUDGETS = {
     "tuned": (None, None),
     "lookahead": (None, None),
     "obs": (32, 2),
+    "latent": (32, 2),
     "oracle": (48, 2),
     "causal": (None, None),
     "causal-cell": (None, None),
 }
+PLAYED = ("causal-cell", "obs", "latent")
 
 
 def demo(
@@ -27,7 +31,7 @@ def demo(
     """Let the shipped controllers run the nominal network on the same traffic.
 
     Args:
-        out: A new or empty folder, in which to keep the result as manifest.json.
+        out: A new or empty folder, for the player and the result. runs/demo-TIME if unset.
         episodes: For each controller.
         seed: Of the first episode.
         threads: Every core if unset.
@@ -35,13 +39,13 @@ def demo(
     seeds.episode_seeds(seed, episodes)
     controllers = {name: with_budget(load_controller(name), *own) for name, own in BUDGETS.items()}
     job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
-    if out:
-        storage.claim(Path(out), job)
+    out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
+    storage.claim(out, job)
     result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)  # type: ignore[arg-type]
-    if out:
-        storage.finish(
-            Path(out), "demo", result | job | storage.describe(load_scenarios("nominal"))
-        )
+    page, played = out / "player.html", {name: controllers[name] for name in PLAYED}
+    page.unlink(missing_ok=True)  # from an interrupted demo
+    result |= play.play(page, played, PRESETS, seed, threads=threads)  # type: ignore[arg-type]
+    storage.finish(out, "demo", result | job | storage.describe(load_scenarios(PRESETS)))
     return result
 
 
@@ -51,6 +55,7 @@ def show(result: dict[str, Any]) -> None:
     for name, row in result["controllers"].items():
         if search := row["search"]:
             print(f"  {name}: {search['samples']} × {search['iterations']}")
+    play.show(result)
 
 
 if __name__ == "__main__":

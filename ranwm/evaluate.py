@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from ransim_fast.records import OUTCOMES
 from ranwm import cli, seeds
 from ranwm.controllers import load_controller, with_budget
 from ranwm.episodes import Episodes, run_episodes, torch_threads
-from ranwm.latency import LatencyHistogram
+from ranwm.exports import Exports
+from ranwm.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.mix import load_scenarios
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.protocol import Controller
+from ranwm.player import figures
 from ranwm.statistics import paired_gain
 from ranwm.tables import number, print_table
 
@@ -33,6 +36,8 @@ def evaluate(
     seed: int = seeds.EVALUATION,
     samples: int | None = None,
     iterations: int | None = None,
+    report: Path | None = None,
+    csv: Path | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Run controllers on the same seeds, and give each one's gain over the first.
@@ -44,8 +49,11 @@ def evaluate(
         seed: Of the first episode.
         samples: Of every planner's search, in place of its own.
         iterations: Likewise.
+        report: A new HTML file for the figures.
+        csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
+    exports = Exports.checked(report, csv)
     loaded = {
         name: with_budget(controller, samples, iterations)
         for name, controller in load_named(controllers).items()
@@ -77,6 +85,11 @@ def evaluate(
     result = {"episodes": episodes, "seed": seed, **summary(slice(None))}
     if len(scenarios) > 1:
         result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
+    groups = {
+        p["scenario"]: p["controllers"] for p in [*result.get("scenarios", {}).values(), result]
+    }
+    title = f"Controllers on {result['scenario']}"
+    exports.write(title, result, figures.of_evaluation, ("scenario", "controller"), groups)
     return result
 
 
@@ -153,6 +166,10 @@ def _summarise(
         },
         "latency_ms": {
             name: {f"p{percent}": latency.percentile_ms(name, percent) for percent in PERCENTILES}
+            for name in scenario.slices
+        },
+        "latency_curve_ms": {
+            name: [latency.percentile_ms(name, percent) for percent in CURVE_PERCENTS]
             for name in scenario.slices
         },
         "mean_theta": dict(zip(names, theta.mean(0, dtype=np.float64).tolist(), strict=True)),

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+LEVELS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
+
 
 def crps(samples: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The continuous ranked probability score, in its form that is unbiased for few samples."""
@@ -10,13 +12,14 @@ def crps(samples: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.abs(samples - truth).mean(0) - np.tensordot(ranks, np.sort(samples, axis=0), 1)
 
 
-def covered(
-    samples: np.ndarray, truth: np.ndarray, rng: np.random.Generator, level: float = 0.9
-) -> np.ndarray:
-    """Whether the truth is in the central interval. Ties of counts or zeros break at random."""
+def covered(samples: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Whether the truth is in each of the central intervals in LEVELS, along a new first axis.
+
+    Ties, as of counts or exact zeros, break at random.
+    """
     below, tied = (samples < truth).sum(0), (samples == truth).sum(0)
     place = (below + rng.random(truth.shape) * (tied + 1)) / (len(samples) + 1)
-    return np.abs(place - 0.5) <= level / 2
+    return np.greater_equal.outer(LEVELS, 2 * np.abs(place - 0.5))
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:

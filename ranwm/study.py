@@ -1,5 +1,6 @@
 """The whole pipeline from nothing: tune, collect, train, DAgger and evaluate."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from ranwm.tune import tune
 
 SEEDS_PER_ROUND = 1_000_000
 SEEDS_PER_STUDY = 100 * SEEDS_PER_ROUND
+LEVELLED_OFF = 0.01  # nats for each field, gained on held-out episodes by another stretch
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Track:
     rounds: tuple[tuple[int, int], ...]
     members: int = 1
     width: int = 128
+    more_steps: int = 0  # added after the first round, again and again, until likelihood levels off
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,12 @@ PRESETS = {
     "tiny": Preset(
         2,
         2,
-        {name: Track(((3, 4), (3, 4)), 2, 16) for name in ("causal", "causal-cell")},
+        {
+            "obs": Track(((3, 4), (1, 4)), 2, 16),
+            "latent": Track(((3, 4),), 2, 16),
+            "causal": Track(((3, 4), (3, 4)), 2, 16),
+            "causal-cell": Track(((3, 4), (3, 4)), 2, 16),
+        },
         2,
         8,
     ),
@@ -58,14 +66,15 @@ PRESETS = {
         96,
         50,
         {
-            "obs": Track(((2000, 7000),), members=5),
+            "obs": Track(((2000, 7000), (200, 3500)), members=5, more_steps=3500),
+            "latent": Track(((2000, 7000),), members=5, more_steps=3500),
             "causal": Track(((720, 3000), (1200, 5000), (1200, 9000))),
             "causal-cell": Track(((720, 3000), (1200, 4000), (1200, 6000), (1920, 14_000))),
         },
         100,
     ),
 }
-RULES = {"obs": "queue", "causal": "queue", "causal-cell": "lookahead"}
+RULES = {"obs": "queue", "causal": "queue", "causal-cell": "lookahead", "latent": "queue"}
 
 
 def study(
@@ -104,12 +113,13 @@ def study(
         size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
         storage.stage(tune, out / name, rule=rule, scenario=scenarios, threads=threads, **size)
     for name in only or plan.tracks:
-        _make_planner(name, plan.tracks[name], out, scenarios, seed, threads)
+        if not storage.is_finished(out / name):
+            _make_planner(name, plan.tracks[name], out, scenarios, seed, threads)
     if only:
         return {"made": [str(out / name) for name in only]}
 
-    # obs takes thirty times as long to decide as the others, so `evaluate` is left to test it.
-    compared = [*BASELINES.values(), *(name for name in plan.tracks if name != "obs")]
+    # The study's own models decide fifty times more slowly, so testing them is left to `evaluate`.
+    compared = [*BASELINES.values(), *(name for name in plan.tracks if name.startswith("causal"))]
     result = evaluate.evaluate(
         {name: out / name for name in compared},  # type: ignore[arg-type]
         scenarios,  # type: ignore[arg-type]
@@ -124,48 +134,66 @@ def study(
 def _make_planner(
     name: str, track: Track, out: Path, scenarios: list[Scenario], seed: int, threads: int | None
 ) -> None:
-    model, per_cell = name.removesuffix("-cell"), name.endswith("-cell")
-    behaviour, datasets = out / BASELINES[RULES[name]], []
+    source = "obs" if name == "latent" else name  # the study's two models share their first data
+    latest = out / BASELINES[RULES[name]]
+    datasets: list[Path] = []
+
+    def fit(label: str, steps: int, key: int, earlier: Path | None) -> Path:
+        folder = out / "rounds" / f"{name}-{label}"
+        storage.stage(
+            train,
+            folder,
+            data=list(datasets),
+            model=name.removesuffix("-cell"),
+            steps=steps,
+            members=track.members,
+            width=track.width,
+            start_from=earlier,
+            seed=seed * 100 + key,
+            threads=threads,
+        )
+        return folder
+
     for index, (episodes, steps) in enumerate(track.rounds):
-        block = list(RULES).index(name) * 10 + index
-        options: dict[str, Any] = {}
-        if model == "causal":
-            options = {
-                "iterations": 0,
-                "exploration": 0.2 if index else 0.5,
-                "per_cell": per_cell,
-                "branches": 16,
-                "futures": 2,
-                "branch_every_s": 3,
-                "horizon_s": min(scenarios[0].horizon_s + per_cell, 60),
-                "variations": max(len(scenarios), episodes // 10),
-            }
-        datasets.append(out / "rounds" / f"{name}-data-{index}")
+        block = list(RULES).index(source) * 10 + index
+        datasets.append(out / "rounds" / f"{source}-data-{index}")
         storage.stage(
             collect,
             datasets[-1],
             episodes=episodes,
             scenario=scenarios,
-            controller=behaviour,
+            controller=latest,
             seed=seeds.STUDY + seed * SEEDS_PER_STUDY + block * SEEDS_PER_ROUND,
             threads=threads,
-            **options,
+            **_collection(name, index > 0, episodes, scenarios),
         )
-        is_last = index + 1 == len(track.rounds)
-        trained = out / name if is_last else out / "rounds" / f"{name}-{index}"
-        storage.stage(
-            train,
-            trained,
-            data=list(datasets),
-            model=model,
-            steps=steps,
-            members=track.members,
-            width=track.width,
-            start_from=behaviour if index else None,
-            seed=seed * 100 + index,
-            threads=threads,
-        )
-        behaviour = trained
+        latest = fit(str(index), steps, index, latest if index else None)
+        for stretch in range(1, 50) if track.more_steps and not index else ():
+            latest = fit(f"0-more-{stretch}", track.more_steps, 50 + stretch, latest)
+            made = storage.read_json(latest / storage.MANIFEST)
+            if made["loss_before"]["likelihood"] - made["loss"]["likelihood"] < LEVELLED_OFF:
+                break
+    staging = out / "rounds" / f"{name}-final"
+    shutil.copytree(latest, staging, dirs_exist_ok=True)
+    staging.rename(out / name)
+
+
+def _collection(
+    name: str, is_dagger: bool, episodes: int, scenarios: list[Scenario]
+) -> dict[str, Any]:
+    if not name.startswith("causal"):
+        return {"samples": 32, "iterations": 2, "exploration": 0.0} if is_dagger else {}
+    per_cell = name == "causal-cell"
+    return {
+        "iterations": 0,
+        "exploration": 0.2 if is_dagger else 0.5,
+        "per_cell": per_cell,
+        "branches": 16,
+        "futures": 2,
+        "branch_every_s": 3,
+        "horizon_s": min(scenarios[0].horizon_s + per_cell, 60),
+        "variations": max(len(scenarios), episodes // 10),
+    }
 
 
 def show(result: dict[str, Any]) -> None:

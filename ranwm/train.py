@@ -31,10 +31,10 @@ def train(
 
     Args:
         data: Folders that `collect` wrote.
-        model: obs, or causal, which needs data collected with --branches.
+        model: obs, latent, or causal, which needs data collected with --branches.
         out: A new or empty folder, or that of the same command interrupted.
         steps: Of gradient descent. If unset, enough for a few passes over the data.
-        members: Of the ensemble: 5 for obs and 1 for causal if unset.
+        members: Of the ensemble: 5 for obs and latent, and 1 for causal if unset.
         width: Of the layers.
         start_from: Go on from this controller's weights and shape, as a DAgger round does.
         seed: Of the first weights and of the batches.

@@ -120,7 +120,9 @@ class ObsCourse(Course):
         horizon_s = self.datasets[0].manifest["recipe"]["horizon_s"]
         for dataset in self.datasets:
             if dataset.manifest["recipe"]["per_cell"]:
-                raise InputError(f"obs takes one θ for all cells, but {dataset.folder} is per cell")
+                raise InputError(
+                    f"{self.family} takes one θ for all cells, but {dataset.folder} is per cell"
+                )
             if min(s.control.episode_s for s in dataset.scenarios) < horizon_s:
                 raise InputError(f"episodes in {dataset.folder} are shorter than the horizon")
         return horizon_s, False
@@ -144,6 +146,15 @@ class ObsCourse(Course):
             super().run(steps, folder)
         finally:
             torch.set_float32_matmul_precision(before)
+
+
+class LatentCourse(ObsCourse):
+    family = "latent"
+
+    def horizon_and_per_cell(self) -> tuple[int, bool]:
+        if len({s.cells for dataset in self.datasets for s in dataset.scenarios}) > 1:
+            raise InputError("latent holds a fixed number of cells, but the data mixes several")
+        return super().horizon_and_per_cell()
 
 
 class CausalCourse(Course):
@@ -206,4 +217,8 @@ class CausalCourse(Course):
         fit(parameters, loss_at, steps // 2 + 1, 2e-3, checkpoint, "training the proposal")
 
 
-COURSES: dict[str, type[Course]] = {"obs": ObsCourse, "causal": CausalCourse}
+COURSES: dict[str, type[Course]] = {
+    "obs": ObsCourse,
+    "latent": LatentCourse,
+    "causal": CausalCourse,
+}

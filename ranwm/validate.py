@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from ranwm import cli, progress, scores, seeds
 from ranwm.controllers import baseline
 from ranwm.episodes import torch_threads
 from ranwm.evaluate import load_named
+from ranwm.exports import Exports
 from ranwm.mix import load_scenarios
 from ranwm.models.protocol import Distributions, Forecast
 from ranwm.planning.planner import Planner
+from ranwm.player import figures
 from ranwm.probes import Probes, probe
 from ranwm.tables import number, print_table
 
 SAMPLES = 40  # from a forecast
+PLOTTED_PLANS = 400
 GROUP_ONSET_S = 2  # the first seconds of an announced group
 LARGE_BACKLOG_S = 1.0  # of a cell's nominal compute traffic
 
@@ -32,6 +36,8 @@ def validate(
     plans: int = 32,
     futures: int = 64,
     seed: int = seeds.VALIDATION,
+    report: Path | None = None,
+    csv: Path | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Score each controller's model against the true simulator, on episodes under the tuned θ.
@@ -44,8 +50,11 @@ def validate(
         plans: At each state: half near the tuned θ, half uniform.
         futures: Over which a plan's true cost is averaged.
         seed: Of the first episode.
+        report: A new HTML file for the figures.
+        csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
+    exports = Exports.checked(report, csv)
     (scene,), threads = load_scenarios([scenario]), thread_count(threads)
     unseen = seeds.episode_seeds(seed, episodes)
     counts = (
@@ -74,7 +83,10 @@ def validate(
         rows[name] = _score(planner, scene, probed[key], name, threads) | {
             "seen_seeds": seeds.overlap(unseen, planner.seen_seeds)
         }
-    return {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
+    result = {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
+    title, header = f"World models on {scene.name}", ("scenario", "controller")
+    exports.write(title, result, figures.of_validation, header, {scene.name: rows})
+    return result
 
 
 def _hold(planner: Planner, scenario: Scenario, history: History, theta: np.ndarray) -> Forecast:
@@ -105,11 +117,16 @@ def _score(
     predicted = np.stack([sums.pop("costs") for sums in by_episode])
     totals = {key: np.sum([sums[key] for sums in by_episode], axis=0) for key in by_episode[0]}
     true = probes.true_costs
+    plotted = seeds.generator("plotted").permutation(true.size)[:PLOTTED_PLANS]
     picked = np.take_along_axis(true, predicted.argmin(-1)[..., None], axis=-1)[..., 0]
     return {
         "rank_correlation": float(scores.rank_correlation(predicted, true).mean()),
         "regret": float((picked - true.min(-1)).mean()),
         "regret_of_chance": float((true.mean(-1) - true.min(-1)).mean()),
+        "plan_costs": {
+            label: (costs - costs.mean(-1, keepdims=True)).ravel()[plotted].round(4).tolist()
+            for label, costs in (("true", true), ("predicted", predicted.astype(float)))
+        },
         "xr_peak_ratio": _ratio(*totals["xr_peak"]),
         "ai_peak_ratio": _ratio(*totals["ai_peak"]),
         **_probabilistic(scenario, totals),
@@ -162,10 +179,10 @@ def _forecast_sums(
             samples = forecast.sample(field.name, SAMPLES, rng)
             parts = (
                 forecast.log_likelihood(field.name, truth),
-                scores.covered(samples, truth, rng),
                 scores.crps(samples, truth),
                 np.abs(past[field.name][:, None, -1:] - truth),
                 np.ones(truth.shape),
+                *scores.covered(samples, truth, rng),
             )
             sums[field.name] = np.stack([part.sum((0, 1, 3), dtype=float) for part in parts])
     return sums
@@ -181,7 +198,7 @@ def _probabilistic(scenario: Scenario, totals: dict[Any, np.ndarray]) -> dict[st
 
     def pooled(sums: np.ndarray) -> dict[str, float | None]:
         """Skill is taken field by field, since their units differ, and then averaged."""
-        likelihood, covered, crps, persistence, count = sums.sum(-1).T
+        likelihood, crps, persistence, count, *_, covered = sums.sum(-1).T
         moving = persistence > 0
         return {
             "log_likelihood": _ratio(likelihood.sum(), count.sum()),
@@ -190,12 +207,15 @@ def _probabilistic(scenario: Scenario, totals: dict[Any, np.ndarray]) -> dict[st
         }
 
     stacked = {group: np.stack(sums) for group, sums in groups.items()}
-    return pooled(np.concatenate(list(stacked.values()))) | {
+    everything = np.concatenate(list(stacked.values()))
+    count, *covered = everything.sum((0, 2))[-len(scores.LEVELS) - 1 :]
+    return pooled(everything) | {
+        "calibration": [float(inside / count) for inside in covered],
         "groups": {
             group: pooled(sums)
             | {"by_second": [pooled(s[..., None]) for s in np.moveaxis(sums, -1, 0)]}
             for group, sums in stacked.items()
-        }
+        },
     }
 
 

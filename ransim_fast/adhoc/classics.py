@@ -79,7 +79,8 @@ class Wca(Elector):
     ideal_degree: int = 10
 
     def elect(self, memory: Memory, network: Network) -> np.ndarray:
-        due, links, shape = uncovered(network).any(1), network.links, network.head.shape
+        links, shape = network.links, network.head.shape
+        due = uncovered(network).any(1, keepdims=True)
         if not due.any():
             return network.head
         distance_m = np.bincount(links.node, links.distance_m, network.head.size).reshape(shape)
@@ -89,7 +90,7 @@ class Wca(Elector):
             + 0.05 * np.linalg.norm(network.velocity_m_per_s, axis=-1)
             + 0.05 * memory.as_head
         )
-        return np.where(due[:, None], by_weight(network, -burden).reshape(shape), network.head)
+        return np.where(due, by_weight(network, -burden).reshape(shape), network.head)
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,15 @@ class Leach(Elector):
     term_rounds: int = 20
     terms: int = 20  # 1 / P
 
+    def act(self, state: Memory, network: Network) -> tuple[np.ndarray, Memory]:
+        heads, after = super().act(state, network)
+        if state.scenario.sink:  # if nobody volunteers, each node sends to the sink itself
+            heads = np.where(heads.any(1, keepdims=True), heads, network.active)
+        return heads, after
+
     def elect(self, memory: Memory, network: Network) -> np.ndarray:
         if memory.round % self.term_rounds:
-            return network.head
+            return memory.last_as_head == memory.round - 1
         term = memory.round // self.term_rounds % self.terms
         eligible = memory.last_as_head < memory.round - term * self.term_rounds
         draws = node_draws(memory.seeds, LEACH_DRAWS, memory.round, memory.scenario.nodes)

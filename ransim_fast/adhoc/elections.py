@@ -12,7 +12,7 @@ HEED_FLOOR = 1e-4
 
 
 @kernel
-def _cover(links: Links, covered: np.ndarray, u: int) -> None:
+def _cover(links: Links, covered: np.ndarray, u: Any) -> None:
     covered[u] = True
     for k in range(links.first[u], links.first[u + 1]):
         covered[links.neighbour[k]] = True

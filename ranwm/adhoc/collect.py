@@ -42,7 +42,9 @@ def collect(
     """
     options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
     all_seeds, threads = seeds.episode_seeds(seed, episodes), thread_count(threads)
-    sources = scenario or (["manet"] if trace else [*map(behaviour.training_scenario, all_seeds)])
+    sources: Sequence[Any] = scenario or (
+        ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]
+    )
     scenarios, followed = load_places(sources, trace, nodes, range_m, duration_s)
     scenarios = scenarios[:episodes]
     for each in scenarios:

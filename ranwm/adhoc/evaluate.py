@@ -13,6 +13,8 @@ from ranwm.adhoc.places import load_places
 from ranwm.adhoc.policies import load_policy, run_policy
 from ranwm.episodes import torch_threads
 from ranwm.evaluate import load_named
+from ranwm.exports import Exports
+from ranwm.player import figures
 from ranwm.statistics import linearised_ratio, mean_interval
 from ranwm.tables import number, print_table
 
@@ -42,6 +44,8 @@ def evaluate(
     duration_s: int | None = None,
     episodes: int = 5,
     seed: int = seeds.EVALUATION,
+    report: Path | None = None,
+    csv: Path | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
@@ -55,8 +59,11 @@ def evaluate(
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         episodes: For each scenario.
         seed: Of the first episode.
+        report: A new HTML file for the figures.
+        csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
+    exports = Exports.checked(report, csv)
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
     scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s)
     jobs = [
@@ -89,7 +96,7 @@ def evaluate(
         return {policy: _summarise([runs[name][policy] for name in names]) for policy in loaded}
 
     categories = dict.fromkeys(each.category for each in scenarios)
-    return {
+    result: dict[str, Any] = {
         "episodes": episodes,
         "seed": seed,
         "scenarios": {name: averaged([name]) for name in runs},
@@ -101,6 +108,9 @@ def evaluate(
             k for k, p in loaded.items() if seeds.overlap(paired, getattr(p, "seen_seeds", ()))
         ],
     }
+    title, header = "Cluster-head policies", ("scenario", "policy")
+    exports.write(title, result, figures.of_adhoc_evaluation, header, result["scenarios"])
+    return result
 
 
 def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:

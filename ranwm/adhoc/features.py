@@ -57,11 +57,11 @@ def _count_around(
     # How many heads reach each node, and which if it is just one.
     reached, owner = head.astype(np.int32), np.arange(count)
     nearest = np.where(head, 0.0, 1.0)
-    for u in np.flatnonzero(head):
-        for k in range(first[u], first[u + 1]):
+    for sitting in np.flatnonzero(head):
+        for k in range(first[sitting], first[sitting + 1]):
             v = neighbour[k]
             reached[v] += 1
-            owner[v] = v if head[v] else u
+            owner[v] = v if head[v] else sitting
             nearest[v] = min(nearest[v], (distance_m[k] / range_m[v]) ** 2)
     dependants = np.zeros(count, np.int32)
     for u in range(count):
@@ -127,7 +127,7 @@ def team_advantage(links: Links, advantage: np.ndarray) -> np.ndarray:
         step = min(1.0, 4 / max(len(near), 1))
         for v in near:
             for w in neighbour[first[v] : first[v + 1]]:
-                more = min(step, 1 - weight[w])
+                more = min(step, 1 - float(weight[w]))
                 team[u] += more * advantage[w]
                 weight[w] += more
         for v in near:

@@ -1,5 +1,6 @@
 """PPO for the per-node policy, in any world that has a `network` and a `step`."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -58,7 +59,8 @@ def train_policy(
     checkpoint: Path,
 ) -> None:
     """Take `passes` over each rollout, which starts wherever `world_at` puts it."""
-    stride, rounds = passes * HORIZON // ROUNDS_IN_A_BATCH, []
+    stride = passes * HORIZON // ROUNDS_IN_A_BATCH
+    rounds: list[Round] = []
 
     def loss_at(step: int) -> dict[str, Tensor]:
         if step % stride == 0:
@@ -89,8 +91,8 @@ def _log_chance(logits: Tensor, changed: Tensor) -> Tensor:
 @torch.no_grad()
 def _roll_out(policy: ActorCritic, world: World, rng: np.random.Generator) -> list[Round]:
     shape = world.network.head.shape
-    price = np.exp(rng.uniform(*np.log(PRICES), shape[0]))
-    thrift = Thrift(price, rng.uniform(*STEEPNESSES, shape[0]))
+    price = np.exp(rng.uniform(math.log(PRICES[0]), math.log(PRICES[1]), len(world.network.head)))
+    thrift = Thrift(price, rng.uniform(STEEPNESSES[0], STEEPNESSES[1], len(price)))
     taken, rewards, values = [], [], []
     for t in range(HORIZON + 1):
         network = world.network

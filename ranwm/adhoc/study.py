@@ -22,7 +22,7 @@ class Preset(NamedTuple):
     ablation_steps: int
 
 
-PRESETS = {"tiny": Preset(3, 20, 2, 1, 2), "full": Preset(120, None, 2000, 900, 600)}
+PRESETS = {"tiny": Preset(3, 20, 2, 1, 2), "full": Preset(120, None, 1500, 500, 600)}
 
 
 def study(

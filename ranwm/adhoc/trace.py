@@ -40,8 +40,8 @@ def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) 
 
 def differing_links(first: Links, second: Links) -> int:
     """The links that one has and the other lacks."""
-    codes = (links.node * len(links.first) + links.neighbour for links in (first, second))
-    return len(np.setxor1d(*codes, assume_unique=True)) // 2
+    one, other = (links.node * len(links.first) + links.neighbour for links in (first, second))
+    return len(np.setxor1d(one, other, assume_unique=True)) // 2
 
 
 def show(result: dict[str, Any]) -> None:

@@ -63,7 +63,7 @@ def train(
     if model_free and manifest["trace_digest"]:
         raise InputError(f"model_free needs scenarios to simulate, and {data} follows a trace")
 
-    shape = {"coupling": None if model_free else coupling, "nodes": sizes.pop()}
+    shape: dict[str, Any] = {"coupling": None if model_free else coupling, "nodes": sizes.pop()}
     job = {
         "physics_version": PHYSICS_VERSION,
         "command": storage.command_line("adhoc train", **options),

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from ranwm.adhoc.places import load_places
 from ranwm.adhoc.policies import load_policy
 from ranwm.episodes import torch_threads
 from ranwm.evaluate import load_named
+from ranwm.exports import Exports
+from ranwm.player import figures
 from ranwm.tables import number, print_table
 
 QUANTITIES = {
@@ -31,6 +35,8 @@ def validate(
     episodes: int = 2,
     starts: int = 8,
     seed: int = seeds.VALIDATION,
+    report: Path | None = None,
+    csv: Path | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Score each policy's world model 1, 5 and 15 rounds ahead, and its imagined return.
@@ -42,12 +48,16 @@ def validate(
         episodes: Of each size, run under the noisy policies that data is collected with.
         starts: Of forecasts in each episode, evenly spread over it.
         seed: Of the first episode.
+        report: A new HTML file for the figures.
+        csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
+    exports = Exports.checked(report, csv)
     from ranwm.adhoc import forecasts
     from ranwm.adhoc.policy import Learned
 
     loaded, unseen = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
+    whole_number("the number of sizes", len(nodes), 1, 100)
     whole_number("starts", starts, 1, 10_000)
     for name, policy in loaded.items():
         if not isinstance(policy, Learned) or policy.agent.model is None:
@@ -70,7 +80,10 @@ def validate(
             for key, values in samples if job[0] == count else ():
                 pooled[key].append(values)
         sizes[str(count)] = _summarise(pooled)
-    return {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
+    result = {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
+    draw = partial(figures.of_adhoc_validation, quantities=QUANTITIES)
+    exports.write(f"G-RSSM on {result['scenario']}", result, draw, ("nodes", "forecast"), sizes)
+    return result
 
 
 def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) -> dict[str, Any]:
@@ -82,6 +95,8 @@ def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) ->
             rows[forecaster][quantity] = {
                 "imagined": float(first.mean()),
                 "real": float(second.mean()),
+                "each_imagined": first.tolist(),
+                "each_real": second.tolist(),
                 "correlation": float(np.corrcoef(first, second)[0, 1]) if varies else None,
             }
         else:

@@ -1,4 +1,4 @@
-"""Batches for `obs`: stretches of episodes as they were run."""
+"""Batches for `obs` and `latent`: stretches of episodes as they were run."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ class Windows(NamedTuple):
     history: np.ndarray  # (windows, history_s, fields)
     theta: np.ndarray  # (windows, history_s + horizon_s, P)
     future: np.ndarray  # (windows, horizon_s, fields)
+    seed: int  # for a loss that draws at random
 
 
 def draw_windows(
@@ -32,4 +33,4 @@ def draw_windows(
         pieces.append((history_before(part, episodes, seconds), theta, future))
     order = rng.permutation(count)  # members take consecutive parts of a batch
     history, theta, future = (np.concatenate(p)[order] for p in zip(*pieces, strict=True))
-    return Windows(pool.parts[0].scenario, history, theta, future)
+    return Windows(pool.parts[0].scenario, history, theta, future, int(rng.integers(2**62)))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ransim_fast import Rule, Scenario
+from ransim_fast import InputError, Rule, Scenario
 from ranwm.mix import require_alike
 from ranwm.models.heads import Scales
 
@@ -38,3 +38,13 @@ class LearnedModel(nn.Module):
     def unit(self, theta: np.ndarray) -> Tensor:
         """θ as a tensor in the unit box."""
         return torch.from_numpy(self.box.to_unit(np.asarray(theta, np.float32)))
+
+    def by_second(self, plans: np.ndarray) -> Tensor:
+        """Two-knot plans with one θ for all cells, as (episodes, plans, seconds, P)."""
+        if (plans != plans[..., :1, :]).any():
+            raise InputError(f"the {self.shape.family} model takes one θ for all cells")
+        return self.unit(plans[:, :, np.arange(self.shape.horizon_s).clip(max=1), 0])
+
+    def dealt(self, batch: Tensor) -> Tensor:
+        """A batch split so that each member takes a part of its own."""
+        return batch.unflatten(0, (self.shape.members, -1))

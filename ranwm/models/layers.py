@@ -20,6 +20,21 @@ class Linear(nn.Module):
         return torch.baddbmm(self.bias, rows, self.weight).unflatten(1, x.shape[1:-1])
 
 
+class Attention(nn.Module):
+    """Four heads over the tokens of (members, ..., tokens, width)."""
+
+    def __init__(self, members: int, width: int) -> None:
+        super().__init__()
+        self.query_key_value = Linear(members, width, 3 * width)
+        self.merge = Linear(members, width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = self.query_key_value(x).flatten(0, -3).unflatten(-1, (3, 4, -1))
+        query, key, value = (part.transpose(1, 2) for part in parts.unbind(2))
+        mixed = F.scaled_dot_product_attention(query, key, value)
+        return self.merge(mixed.transpose(1, 2).reshape(x.shape))
+
+
 def mlp(members: int, inputs: int, hidden: int, outputs: int, gain: float = 1.0) -> nn.Sequential:
     return nn.Sequential(
         Linear(members, inputs, hidden), nn.SiLU(), Linear(members, hidden, outputs, gain)

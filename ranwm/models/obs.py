@@ -11,15 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ransim_fast import History, InputError, Rule, Scenario
+from ransim_fast import History, Rule, Scenario
 from ranwm.data.windows import Windows
 from ranwm.models.base import LearnedModel, Shape
 from ranwm.models.distributions import Gaussian, LogGaussian, NegativeBinomial
 from ranwm.models.heads import CLOUD_NAMES, RAW, Families, HeadForecast, Heads, by_cell
-from ranwm.models.layers import Linear, mlp, normalise
+from ranwm.models.layers import Attention, Linear, mlp, normalise
 
 LAYERS = 3
-ATTENTION_HEADS = 4
 FAMILIES: Families = {"count": NegativeBinomial, "log": LogGaussian, "linear": Gaussian}
 
 
@@ -34,22 +33,15 @@ class Block(nn.Module):
     def __init__(self, members: int, width: int) -> None:
         super().__init__()
         self.modulate = Linear(members, width, 6 * width, gain=0)
-        self.query_key_value = Linear(members, width, 3 * width)
-        self.merge = Linear(members, width, width)
+        self.attention = Attention(members, width)
         self.mlp = mlp(members, width, 2 * width, width)
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         modulation = self.modulate(condition).unsqueeze(-2).chunk(6, dim=-1)
-        for layer, first in ((self._attend, 0), (self.mlp, 3)):
+        for layer, first in ((self.attention, 0), (self.mlp, 3)):
             shift, scale, gate = modulation[first : first + 3]
             x = torch.addcmul(x, gate, layer(torch.addcmul(shift, normalise(x), 1 + scale)))
         return x
-
-    def _attend(self, x: Tensor) -> Tensor:
-        parts = self.query_key_value(x).flatten(0, -3).unflatten(-1, (3, ATTENTION_HEADS, -1))
-        query, key, value = (part.transpose(1, 2) for part in parts.unbind(2))
-        mixed = F.scaled_dot_product_attention(query, key, value)
-        return self.merge(mixed.transpose(1, 2).reshape(x.shape))
 
 
 class ObsModel(LearnedModel):
@@ -74,15 +66,10 @@ class ObsModel(LearnedModel):
         self.cloud_out = Linear(members, width, shape.horizon_s * RAW * len(self.cloud_heads), 0.1)
 
     def loss(self, batch: Windows) -> dict[str, Tensor]:
-        """Each member takes its own part of the batch."""
         layout = batch.scenario.layout
-
-        def dealt(x: Tensor) -> Tensor:
-            return x.unflatten(0, (self.shape.members, -1))
-
-        tokens = self._tokens(dealt(by_cell(layout, torch.from_numpy(batch.history))))
-        cells, cloud = self._raw(tokens, dealt(self.unit(batch.theta)))
-        future = dealt(by_cell(layout, torch.from_numpy(batch.future)))
+        tokens = self._tokens(self.dealt(by_cell(layout, torch.from_numpy(batch.history))))
+        cells, cloud = self._raw(tokens, self.dealt(self.unit(batch.theta)))
+        future = self.dealt(by_cell(layout, torch.from_numpy(batch.future)))
         share = len(CLOUD_NAMES) / (len(CLOUD_NAMES) + layout.cells * len(self.cell_heads))
         cloud_loss = self.cloud_heads.loss(cloud.expand(-1, -1, -1, layout.cells, -1, -1), future)
         return {
@@ -96,10 +83,7 @@ class ObsModel(LearnedModel):
 
     @torch.inference_mode()
     def forecast(self, context: Context, plans: np.ndarray) -> HeadForecast:
-        if (plans != plans[..., :1, :]).any():
-            raise InputError("the obs model takes one θ for all cells")
-        count = plans.shape[1]
-        ahead = self.unit(plans[:, :, np.arange(self.shape.horizon_s).clip(max=1), 0])
+        count, ahead = plans.shape[1], self.by_second(plans)
         theta = torch.cat([context.past[:, None].expand(-1, count, -1, -1), ahead], dim=2)
         cells, cloud = self._raw(
             context.tokens[:, :, None].expand(-1, -1, count, -1, -1), theta[None]

@@ -27,13 +27,13 @@ def test_tune_collect_train_evaluate_on_a_users_file(run, examples, case):
     assert tuning["cost"] == min(tuning["start_costs"])
     assert tuning["start_costs"][-1] >= 0.99 * min(tuning["start_costs"][:-1])
     run(f"collect --episodes 6 {mine} --controller rule --branches 3 --out data")
-    for model in ("obs", "causal"):
+    for model in ("obs", "latent", "causal"):
         fit = run(
             f"train --data data --model {model} --steps 15 --width 16 --members 2 --out my-{model}"
         )
         assert fit["loss"]["likelihood"] < fit["loss_before"]["likelihood"]
 
-    names = "rule tuned lookahead my-obs my-causal oracle"
+    names = "rule tuned lookahead my-obs my-latent my-causal oracle"
     rows = run(f"evaluate --controllers {names} {mine} --episodes 2 --samples 8")["controllers"]
     assert list(rows) == names.split()
     assert (rows["rule"]["untuned"], rows["tuned"]["untuned"]) == (False, True)
@@ -44,7 +44,9 @@ def test_tune_collect_train_evaluate_on_a_users_file(run, examples, case):
         assert row["cost"] == pytest.approx(sum(row["cost_by_component"].values()), rel=1e-4)
         assert row["gain_ci95"][0] <= row["gain"] <= row["gain_ci95"][1]
         assert all(of["p50"] <= of["p95"] <= of["p99"] for of in row["latency_ms"].values())
-    checked = run(f"validate --controllers my-obs my-causal {mine} --episodes 2 --futures 2")
+    checked = run(
+        f"validate --controllers my-obs my-latent my-causal {mine} --episodes 2 --futures 2"
+    )
     assert all(0 < row["coverage90"] <= 1 for row in checked["controllers"].values())
 
 
@@ -110,7 +112,7 @@ def test_the_demo_prints_its_table_and_budget(tmp_path, capsys, monkeypatch):
     demo.show(demo.demo(tmp_path / "out", episodes=2))
     printed = capsys.readouterr().out
     assert all(word in printed for word in [*demo.BUDGETS, "95% interval", "on time", "8 × 1"])
-    assert (tmp_path / "out" / "manifest.json").exists()
+    assert 1e6 < (tmp_path / "out" / "player.html").stat().st_size < 15e6
 
 
 MISTAKES = {

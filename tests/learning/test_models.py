@@ -3,11 +3,12 @@ import pytest
 import torch
 from scipy import stats
 
-from ransim_fast import History, Simulator, cost
+from ransim_fast import History, InputError, Simulator, cost
 from ranwm.models import distributions
 from ranwm.models.base import Shape
 from ranwm.models.families import new_model
 from ranwm.models.heads import by_cell
+from ranwm.models.latent import sigreg
 
 
 def setting(scenario, family, per_cell=False):
@@ -66,7 +67,7 @@ def test_one_cells_plan_reaches_its_neighbours(nominal):
     assert np.ptp(late[..., -1, 2], axis=2).min() > 0
 
 
-@pytest.mark.parametrize("family", ["obs", "causal"])
+@pytest.mark.parametrize("family", ["obs", "latent", "causal"])
 def test_a_forecasts_means_are_the_means_of_its_samples(nominal, family):
     model, history, plans = setting(nominal, family)
     forecast = model.forecast(model.encode(nominal, history), plans[:, :1])
@@ -80,6 +81,29 @@ def test_the_cost_is_the_same_on_tensors_and_arrays(nominal):
     tensors = cost.horizon_cost(nominal, torch.tensor(history.observations))
     for name, array in cost.horizon_cost(nominal, history.observations).items():
         np.testing.assert_allclose(tensors[name], array, rtol=1e-5)
+
+
+def test_latent_sees_only_targets_and_tells_cells_apart(nominal):
+    model, history, plans = setting(nominal, "latent")
+    latent, changed = model.encode(nominal, history), history.observations.copy()
+    assert latent.shape == (2, 2, 32)
+    nominal.layout.view(changed)["pending.power_db"][:] = -7
+    assert torch.equal(model.encode(nominal, History(changed, history.theta)), latent)
+    cells = nominal.layout.split(changed)[0]
+    cells[:] = cells[:, :, [2, 0, 1]]
+    assert not torch.allclose(
+        model.encode(nominal, History(changed, history.theta)), latent, atol=1e-3
+    )
+    assert np.ptp(model.forecast(latent, plans).mean("xr.late"), axis=2).min() > 0
+    with pytest.raises(InputError, match="an embedding for each of 3 cells"):
+        model.check(nominal.replace(network={"cells": 7}))
+
+
+def test_sigreg_has_its_known_values():
+    generator = torch.Generator().manual_seed(0)
+    gaussian = torch.randn(40, 256, 128, generator=generator)
+    assert sigreg(gaussian, generator).item() == pytest.approx(1.0525, rel=0.05)
+    assert sigreg(torch.zeros(256, 128), generator).item() == pytest.approx(0.402 * 256, rel=0.002)
 
 
 def make(family, count=1):

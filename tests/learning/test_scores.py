@@ -18,7 +18,9 @@ def test_crps_of_a_gaussian_has_its_closed_form():
 def test_a_true_forecast_of_counts_covers_ninety_percent(mean):
     rng = np.random.default_rng(0)
     draws = rng.poisson(mean, (41, 20_000))
-    assert scores.covered(draws[1:], draws[0], rng).mean() == pytest.approx(0.9, abs=0.01)
+    assert scores.covered(draws[1:], draws[0], rng).mean(1) == pytest.approx(
+        scores.LEVELS, abs=0.01
+    )
     assert scores.covered(draws[1:] + 30, draws[0], rng).mean() < 0.1
 
 

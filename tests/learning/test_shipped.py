@@ -62,5 +62,5 @@ def test_shipped_controllers_are_small_and_made_on_this_physics():
 def test_trajectories_change_only_with_the_physics_version():
     episodes = ranwm.run_episodes(ranwm.Fixed("direct"), "extra_xr", [0])
     arrivals = [int(episodes.field(f"{name}.arrivals").sum()) for name in episodes.scenario.slices]
-    assert (PHYSICS_VERSION, arrivals) == (1, [0, 0, 0])
-    assert episodes.costs.sum() == pytest.approx(0, rel=1e-3)
+    assert (PHYSICS_VERSION, arrivals) == (1, [102096, 2307, 50565])
+    assert episodes.costs.sum() == pytest.approx(74.190, rel=1e-3)

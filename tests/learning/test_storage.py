@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 
+import ranwm
 from ranwm import collect, trainer
+from ranwm.adhoc.policies import run_policy
+from ranwm.adhoc.sequences import ARRAYS, load_recordings
 from ranwm.controllers import PRETRAINED
+from ranwm.data.dataset import array_names, digest
 from ranwm.models.causal import CausalModel
 
 
@@ -88,13 +92,17 @@ def test_damaged_foreign_and_newer_folders_are_refused_by_name(run, refused, sho
 
 def test_samples_stored_in_format_1_still_load_whole(run):
     samples = Path(__file__).parent / "stored" / "format-1"
-    import ranwm
-    from ranwm.data.dataset import array_names, digest
-
     data = ranwm.load_dataset(samples / "data")
     for shard, entry in zip(data.shards, data.manifest["shards"], strict=True):
         assert digest(shard[name] for name in array_names(True)) == entry["digest"]
     expected = json.loads((samples / "expected.json").read_text())
-    for name, costs in expected.items():
+    for name in ("fixed", "obs", "latent", "causal"):
         episodes = ranwm.run_episodes(samples / name, data.scenarios[0], [0])
-        assert episodes.actions[0, 0].ravel() == pytest.approx(costs, abs=1e-3)
+        assert episodes.actions[0, 0].ravel() == pytest.approx(expected[name], abs=1e-3)
+
+    recordings, manifest = load_recordings(samples / "adhoc-data")
+    assert (
+        digest(recordings.episodes[0][name] for name in ARRAYS) == manifest["shards"][0]["digest"]
+    )
+    metrics = run_policy(samples / "policy", recordings.scenarios[0], [0])
+    assert metrics["served_rounds"] == pytest.approx(expected["policy"])

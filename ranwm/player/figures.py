@@ -1,0 +1,194 @@
+"""The figures of each report, from a command's result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ranwm.latency import CURVE_PERCENTS
+from ranwm.player.page import colour
+from ranwm.scores import LEVELS
+
+Figure = dict[str, Any]
+PERCENT = {"tickformat": ".0%"}
+DASHES = ("solid", "dash", "dot", "dashdot")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+
+
+def of_evaluation(result: dict[str, Any]) -> list[Figure]:
+    rows = result["controllers"]
+    first, *others = rows
+    parts = result.get("scenarios", {}) | {
+        "pooled" if "scenarios" in result else result["scenario"]: result
+    }
+    slices = list(rows[first]["on_time"])
+    gains = {
+        name: {
+            key: (p["controllers"][name]["gain"], p["controllers"][name]["gain_ci95"])
+            for key, p in parts.items()
+        }
+        for name in rows
+    }
+    on_time = {name: {s: (row["on_time"][s], None) for s in slices} for name, row in rows.items()}
+    return [
+        _bars(
+            f"Gain over {first}, with 95% intervals",
+            "scenario",
+            "cost saved",
+            gains,
+            PERCENT,
+            skip=int(bool(others)),
+        ),
+        _bars("Jobs on time", "slice", "share of jobs", on_time, PERCENT),
+        *(
+            _curves(
+                f"Latency of {own} jobs",
+                ("latency, ms (dropped jobs at the age they were dropped)", "share of jobs"),
+                {
+                    name: (row["latency_curve_ms"][own], [p / 100 for p in CURVE_PERCENTS])
+                    for name, row in rows.items()
+                },
+            )
+            | {"x_axis": {"type": "log"}, "y_axis": PERCENT}
+            for own in slices
+        ),
+    ]
+
+
+def of_validation(result: dict[str, Any]) -> list[Figure]:
+    rows = result["controllers"]
+    plans = _curves(
+        "Predicted against true plan cost",
+        ("true cost, less the state's mean", "predicted cost, less the state's mean"),
+        {
+            name: (row["plan_costs"]["true"], row["plan_costs"]["predicted"])
+            for name, row in rows.items()
+        },
+        "markers",
+    )
+    probabilistic = {name: row for name, row in rows.items() if row["groups"]}
+    calibration = _curves(
+        "Calibration",
+        ("level of the central interval", "share of values inside it"),
+        {name: (LEVELS, row["calibration"]) for name, row in probabilistic.items()},
+        "lines+markers",
+    )
+    skills = {
+        name: {group: (scored["crps_skill"], None) for group, scored in row["groups"].items()}
+        for name, row in probabilistic.items()
+    }
+    return [
+        _with_diagonal(plans),
+        _with_diagonal(calibration) | {"x_axis": PERCENT, "y_axis": PERCENT},
+        _bars("Forecast skill", "fields", "CRPS saved over persistence", skills, PERCENT),
+    ]
+
+
+def of_adhoc_evaluation(result: dict[str, Any]) -> list[Figure]:
+    by_category = len(result["scenarios"]) > 6
+    groups = result["categories"] | {"all": result["mean"]} if by_category else result["scenarios"]
+    metrics = {
+        "served_rounds": ("Service", "served rounds per node"),
+        "connectivity": ("Connectivity", "share of living node-rounds served"),
+        "first_death": ("First death", "rounds"),
+        "changes": ("Changes of role", "per living node-round"),
+    }
+    return [
+        _bars(
+            f"{title}, with 95% intervals",
+            "category" if by_category else "scenario",
+            unit,
+            {
+                policy: {
+                    name: (rows[policy][key], rows[policy]["ci95"][key])
+                    for name, rows in groups.items()
+                }
+                for policy in result["mean"]
+            },
+        )
+        for key, (title, unit) in metrics.items()
+    ]
+
+
+def of_adhoc_validation(result: dict[str, Any], quantities: Mapping[str, str]) -> list[Figure]:
+    figures = [
+        _curves(
+            f"Error in {label.split(',')[0]} at {nodes} nodes",
+            ("rounds ahead", label),
+            {name: ([*map(int, row[key])], [*row[key].values()]) for name, row in rows.items()},
+            "lines+markers",
+        )
+        for nodes, rows in result["nodes"].items()
+        for key, label in quantities.items()
+    ]
+    returns = {
+        f"{name}, {nodes} nodes": (row["return"]["each_real"], row["return"]["each_imagined"])
+        for nodes, rows in result["nodes"].items()
+        for name, row in rows.items()
+        if "return" in row
+    }
+    axes = ("real reward per node-round", "imagined reward per node-round")
+    return [
+        _with_diagonal(_curves("Imagined against real return", axes, returns, "markers")),
+        *figures,
+    ]
+
+
+def _bars(
+    title: str,
+    x: str,
+    y: str,
+    groups: Mapping[str, Mapping[str, tuple[float | None, list[float] | None]]],
+    y_axis: Mapping[str, str] | None = None,
+    skip: int = 0,
+) -> Figure:
+    """Each bar is a value and its interval. Skipped groups keep their colours unused."""
+    traces = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": list(bars),
+            "y": [value for value, _ in bars.values()],
+            "error_y": {"array": [ends and (ends[1] - ends[0]) / 2 for _, ends in bars.values()]},
+            "marker": {"color": colour(index)},
+        }
+        for index, (name, bars) in enumerate(groups.items())
+    ]
+    axes = {"x": x, "y": y, "x_axis": {"type": "category"}, "y_axis": y_axis}
+    return {"title": title, "traces": traces[skip:], **axes}
+
+
+def _curves(
+    title: str,
+    axes: tuple[str, str],
+    curves: Mapping[str, tuple[Sequence[Any], Sequence[Any]]],
+    mode: str = "lines",
+) -> Figure:
+    traces = [
+        {
+            "name": name,
+            "x": list(x),
+            "y": list(y),
+            "mode": mode,
+            "line": {"color": colour(index), "dash": DASHES[index % 4]},
+            "marker": {
+                "color": colour(index),
+                "symbol": SYMBOLS[index % 4],
+                "size": 5,
+                "opacity": 0.7,
+            },
+        }
+        for index, (name, (x, y)) in enumerate(curves.items())
+    ]
+    return {"title": title, "x": axes[0], "y": axes[1], "traces": traces}
+
+
+def _with_diagonal(figure: Figure) -> Figure:
+    xs = [x for trace in figure["traces"] for x in trace["x"]] or [0, 1]
+    ends = [min(xs), max(xs)]
+    ideal = {
+        "name": "ideal",
+        "x": ends,
+        "y": ends,
+        "mode": "lines",
+        "line": {"color": "#999", "width": 1},
+    }
+    return figure | {"traces": [*figure["traces"], ideal]}
