@@ -7,14 +7,14 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from ransim_fast import sections
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
-from ransim_fast.settings import Section, load_file, merge, nest, read_toml
+from ransim_fast.settings import Section, about, load_file, merge, nest, read_toml
 
 PRESET_FOLDER = Path(__file__).parent / "scenarios"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")
@@ -27,7 +27,7 @@ RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
 class Scenario(Section, frozen=True, kw_only=True):
     """Make one with `load`, and vary it with `replace`."""
 
-    name: str = "custom"
+    name: Annotated[str, about("the file's name if unset")] = "custom"
     slices: dict[str, sections.Slice]
     network: sections.Network = sections.Network()
     sites: tuple[sections.Site, ...] = ()
