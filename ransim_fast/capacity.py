@@ -10,6 +10,7 @@ from ransim_fast.scenario import STUDY_CELLS, Scenario
 
 TICK_S = 0.1
 MAX_USERS = 100_000
+MAX_USER_SLOTS = 4_000_000  # a job names its user in 22 bits
 MAX_JOBS_PER_S = 5_000_000
 MAX_EPISODE_BYTES = 1 << 30
 MAX_BATCH_BYTES = 8 << 30
@@ -51,14 +52,14 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     rooms, users, jobs_per_s = [], 0.0, 0.0
     for name, item in scenario.slices.items():
         mean = item.load * item.nominal_jobs_per_s / (item.rate_hz * item.sending_share)
-        users += mean * site_load
-        jobs_per_s += item.load * item.nominal_jobs_per_s * site_load
         window = math.ceil(item.deadline_s * scenario.network.drop_after_deadlines / TICK_S) + 2
         stay_s = window * TICK_S
 
         extra = sum(burst.sessions for burst in scenario.bursts if burst.slice == name)
         if name == group_slice(scenario):
             extra += scenario.groups.max_sessions * groups_within(scenario, stay_s)
+        users += mean * site_load + extra
+        jobs_per_s += (mean * site_load + extra) * item.rate_hz * item.sending_share
         peak = mean * peak_over_mean * site_load
         senders = _poisson_bound(peak * item.sending_share) + extra
         if item.kind == "compute":
@@ -75,8 +76,9 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     refuse_past("users", users, MAX_USERS)
     refuse_past("jobs a second", jobs_per_s, MAX_JOBS_PER_S)
     # Checked before the engine sees them, so that its 32-bit counts cannot wrap.
-    most = max(max(room.users, room.gpu_jobs, room.window * room.jobs_per_tick) for room in rooms)
-    refuse_past("jobs and users held at once", most, MAX_EPISODE_BYTES // 16)
+    most_jobs = max(max(room.gpu_jobs, room.window * room.jobs_per_tick) for room in rooms)
+    refuse_past("jobs held at once", most_jobs, MAX_EPISODE_BYTES // 16)
+    refuse_past("users held at once", sum(room.users for room in rooms), MAX_USER_SLOTS)
     return rooms
 
 

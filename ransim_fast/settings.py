@@ -48,7 +48,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError("the file is larger than the limit of 1 MiB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if table := tomllib.loads(path.read_text(encoding="utf-8-sig")):
+            return table
+        raise InputError("the file is empty")
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

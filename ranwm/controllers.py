@@ -20,9 +20,12 @@ def load_controller(source: str | os.PathLike[str] | Controller) -> Controller:
     """A shipped controller by name, or one that `tune`, `train` or `study` stored, by folder."""
     if not isinstance(source, str | os.PathLike):
         return source
-    if source == "oracle" and not storage.is_finished(Path(source)):
-        return Oracle(baseline("queue"))
-    return _read(storage.locate(source, "controller", PRETRAINED, ["oracle"]))
+    folder = storage.locate(source, "controller", PRETRAINED, ["oracle"])
+    return load_shipped(folder.name) if folder.parent == PRETRAINED else _read(folder)
+
+
+def load_shipped(name: str) -> Controller:
+    return Oracle(baseline("queue")) if name == "oracle" else _read(PRETRAINED / name)
 
 
 def baseline(rule: str) -> Fixed:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ransim_fast.scenario import PRESETS
 from ranwm import cli, evaluate, play, seeds, storage
-from ranwm.controllers import load_controller, with_budget
+from ranwm.controllers import load_shipped, with_budget
 from ranwm.mix import load_scenarios
 
 # Samples and iterations; None keeps a controller's own.
@@ -15,7 +15,7 @@ BUDGETS = {
     "lookahead": (None, None),
     "obs": (32, 2),
     "latent": (32, 2),
-    "oracle": (48, 2),
+    "oracle": (32, 2),
     "causal": (None, None),
     "causal-cell": (None, None),
 }
@@ -37,7 +37,7 @@ def demo(
         threads: Every core if unset.
     """
     seeds.episode_seeds(seed, episodes)
-    controllers = {name: with_budget(load_controller(name), *own) for name, own in BUDGETS.items()}
+    controllers = {name: with_budget(load_shipped(name), *own) for name, own in BUDGETS.items()}
     job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
     out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
     storage.claim(out, job)

@@ -17,7 +17,7 @@ class Oracle:
 
     baseline: Fixed
     search: Search = field(default_factory=Search)
-    futures: int = 4
+    futures: int = 8
 
     @property
     def rule(self) -> str:

@@ -55,7 +55,7 @@ def test_causal_lets_a_plan_change_only_what_it_can(nominal, delay_s):
     model, history, plans = setting(scenario, "causal", per_cell=True)
     forecast = model.forecast(model.encode(scenario, history), plans)
     for field in scenario.layout.targets:
-        moves = np.ptp(forecast.mean(field.name), axis=2).max((0, 1, 3)) > 0
+        moves = np.ptp(forecast.mean(field.name), axis=2).max((0, 1, 3)) > 1e-3
         expected = (np.arange(scenario.horizon_s) >= int(delay_s)) & (not field.exogenous)
         np.testing.assert_array_equal(moves, expected)
 

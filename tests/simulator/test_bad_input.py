@@ -47,6 +47,9 @@ def test_missing_and_circular_files(tmp_path):
         Scenario.load("extra-xr")
     with pytest.raises(InputError, match="no scenario file"):
         Scenario.load(tmp_path / "absent.toml")
+    (tmp_path / "empty.toml").write_text("")
+    with pytest.raises(InputError, match="the file is empty"):
+        Scenario.load(tmp_path / "empty.toml")
     (tmp_path / "a.toml").write_text('extends = "b.toml"')
     (tmp_path / "b.toml").write_text('extends = "a.toml"')
     with pytest.raises(InputError, match="circle"):
