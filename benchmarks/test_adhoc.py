@@ -1,26 +1,19 @@
-import subprocess
 import sys
 
 import networkx
 import numpy as np
 import pytest
-from timing import benchmarked_s, fastest_s
+from timing import benchmarked_s, fastest_s, peak_mb
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ranwm.adhoc.policies import load_policy, run_policy
 from ranwm.episodes import torch_threads
 
 MANET = AdHocScenario.load("manet").replace(rounds=100)
-PEAK_MEMORY = """
-import resource, sys
+THREE_ROUNDS = """
 from ransim_fast.adhoc import AdHocScenario
 from ranwm.adhoc.policies import run_policy
-name, nodes = sys.argv[1], int(sys.argv[2])
-scenario = AdHocScenario.load("manet").replace(rounds=3).with_nodes(nodes)
-run_policy(name, scenario, [0])
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-run_policy(name, scenario, range(400_000 // nodes))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+run_policy("{}", AdHocScenario.load("manet").replace(rounds=3).with_nodes({}), range({}))
 """
 
 
@@ -63,8 +56,8 @@ def test_scaling_from_100_to_1000_nodes(benchmark, hold_to, name):
         )
     print(f"{name}: {large_s * 5:.2f} µs a node-round at 1,000 nodes")
     hold_to(f"{name} time per node at 1,000 ÷ at 100", large_s / small_s, at_most=2)
-    small, large = (
-        int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, name, nodes]))
-        for nodes in ("100", "1000")
+    idle, small, large = (
+        peak_mb(sys.executable, "-c", THREE_ROUNDS.format(name, nodes, episodes))
+        for nodes, episodes in ((100, 1), (100, 4000), (1000, 400))
     )
-    hold_to(f"{name} memory per node at 1,000 ÷ at 100", large / small, at_most=2)
+    hold_to(f"{name} memory per node at 1,000 ÷ at 100", (large - idle) / (small - idle), at_most=2)

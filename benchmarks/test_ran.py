@@ -1,5 +1,4 @@
 import itertools
-import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import time
 import CRRM
 import numpy as np
 import pytest
-from timing import benchmarked_s, fastest_s
+from timing import benchmarked_s, fastest_s, peak_mb
 
 import ranwm
 from ransim_fast import Scenario, Simulator
@@ -45,8 +44,8 @@ def test_one_thread_beside_crrm(benchmark, hold_to):
 
 @pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")
 def test_two_threads(benchmark, hold_to):
-    one_s = fastest_s(lambda: simulate(range(256)))
-    two_s = benchmarked_s(benchmark, lambda: simulate(range(256), threads=2))
+    one_s = fastest_s(lambda: simulate(range(256)), 9)
+    two_s = benchmarked_s(benchmark, lambda: simulate(range(256), threads=2), 9)
     hold_to("two threads ÷ one", one_s / two_s, at_least=1.7)
 
 
@@ -60,19 +59,17 @@ def test_cost_per_user_at_57_cells(benchmark, hold_to):
 def test_collect_beside_its_bare_simulation(benchmark, hold_to, tmp_path):
     blocks = [range(first, first + 50) for first in range(0, 2000, 50)]
     bare_s = fastest_s(lambda: run_all(simulate, blocks, thread_count(None)), 3)
-    folders, peaks_mb = itertools.count(), []
-
-    def collect():
-        out = tmp_path / str(next(folders))
-        command = [sys.executable, "-m", "ranwm.collect", "--episodes", "2000", "--out", out]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        assert status == 0
-        peaks_mb.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-
-    collect_s = benchmarked_s(benchmark, collect, 3)
+    command = [sys.executable, "-m", "ranwm.collect", "--episodes", "2000", "--out"]
+    folders = (tmp_path / str(index) for index in itertools.count())
+    collect_s = benchmarked_s(
+        benchmark,
+        lambda: subprocess.run([*command, next(folders)], check=True, capture_output=True),
+        3,
+    )
+    memory_mb = peak_mb(*command, next(folders))
     shutil.rmtree(tmp_path)
-    print(f"collect: {collect_s:.2f} s and {max(peaks_mb):.0f} MB; bare: {bare_s:.2f} s")
-    assert max(peaks_mb) < 500
+    print(f"collect: {collect_s:.2f} s and {memory_mb:.0f} MB; bare: {bare_s:.2f} s")
+    assert memory_mb < 500
     hold_to("collect ÷ bare simulation", collect_s / bare_s, at_most=1.5)
 
 

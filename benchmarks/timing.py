@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 
 
@@ -14,3 +16,14 @@ def fastest_s(work, rounds=5, clock=time.perf_counter):
 def benchmarked_s(benchmark, work, rounds=5):
     benchmark.pedantic(work, rounds=rounds)
     return benchmark.stats["min"]
+
+
+def peak_mb(*command):
+    """A command's peak memory. A small launcher runs it, as a child starts at its parent's peak."""
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", launcher, *command]))
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -25,13 +25,18 @@ def tally(
 
     # Two heads are joined in the backbone if a link runs between their clusters.
     parent, heads_under = np.arange(len(active)), np.zeros(len(active), np.int64)
+    met, count = np.empty((len(neighbour) + 1, 2), np.int32), 0
+    met_by = np.full(len(active) + 1, -1, np.int32)
     for u in range(len(active)):
-        own, last = served_by[u], -1
-        if own >= 0:
-            for k in range(first[u], first[u + 1]):
-                other = served_by[neighbour[k]]
-                if other > own and other != last:
-                    parent[_root(parent, other)], last = _root(parent, own), other
+        own = served_by[u]
+        if own >= 0:  # pairs are listed without a branch, and most repeats are left out
+            for k in range(np.uint64(first[u]), np.uint64(first[u + 1])):
+                other = served_by[np.uint64(neighbour[k])]
+                met[np.uint64(count), 0], met[np.uint64(count), 1] = own, other
+                count += (other > own) & (met_by[np.uint64(other + 1)] != own)
+                met_by[np.uint64(other + 1)] = own
+    for k in range(count):
+        parent[_root(parent, met[k, 1])] = _root(parent, met[k, 0])
     for e in range(episodes):
         largest = 0
         for i in range(nodes):

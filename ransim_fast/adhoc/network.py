@@ -71,31 +71,53 @@ def _search(
     episodes, nodes = active.shape
     first = np.zeros(episodes * nodes + 1, np.int32)
     neighbour = np.empty(16 * active.size + nodes, np.int32)
-    distance_m = np.empty(len(neighbour), np.float32)
-    count = 0
+    gap_m2 = np.empty(len(neighbour), np.float32)
     for e in range(episodes):
-        square, columns, begins, order = _bin(position_m[e], active[e], range_m[e])
-        near = position_m[e][order]
-        reach_m2 = range_m[e] ** 2
-        for i in range(nodes):
-            if active[e, i]:
-                if count > most:
-                    first[-1] = -1
-                    return first, neighbour, distance_m
-                if count + nodes > len(neighbour):
-                    neighbour = np.concatenate((neighbour, neighbour))
-                    distance_m = np.concatenate((distance_m, distance_m))
-                x, y, z = position_m[e, i, 0], position_m[e, i, 1], position_m[e, i, 2]
-                for middle in range(square[i] - columns, square[i] + columns + 1, columns):
-                    for k in range(begins[middle - 1], begins[middle + 2]):
-                        gap_m2 = (
-                            (near[k, 0] - x) ** 2 + (near[k, 1] - y) ** 2 + (near[k, 2] - z) ** 2
-                        )
-                        neighbour[count] = e * nodes + order[k]
-                        distance_m[count] = gap_m2
-                        count += (gap_m2 <= reach_m2) & (order[k] != i)
-            first[e * nodes + i + 1] = count
-    return first, neighbour[:count], np.sqrt(distance_m[:count])
+        own, start = first[e * nodes : (e + 1) * nodes + 1], e * nodes
+        while not _link(position_m[e], active[e], range_m[e], start, own, neighbour, gap_m2):
+            if len(neighbour) > most:
+                first[-1] = -1
+                return first, neighbour, gap_m2
+            neighbour, gap_m2 = (
+                np.concatenate((neighbour, neighbour)),
+                np.concatenate((gap_m2, gap_m2)),
+            )
+    return first, neighbour[: first[-1]], np.sqrt(gap_m2[: first[-1]])
+
+
+@kernel
+def _link(
+    position_m: np.ndarray,
+    active: np.ndarray,
+    range_m: float,
+    start: int,
+    first: np.ndarray,
+    neighbour: np.ndarray,
+    gap_m2: np.ndarray,
+) -> bool:
+    """Append one network's links, or return False if they might not fit."""
+    square, columns, begins, order = _bin(position_m, active, range_m)
+    near = np.empty((len(order), 3))
+    for k in range(len(order)):
+        near[k, 0], near[k, 1], near[k, 2] = (
+            position_m[order[k], 0],
+            position_m[order[k], 1],
+            position_m[order[k], 2],
+        )
+    count = np.uint64(first[0])  # unsigned indices skip Numba's check for negative ones
+    for i in range(len(active)):
+        if active[i]:
+            if count + len(order) > len(neighbour):
+                return False
+            x, y, z = position_m[i, 0], position_m[i, 1], position_m[i, 2]
+            for row in range(3):
+                middle = square[i] + (row - 1) * columns
+                for k in range(np.uint64(begins[middle - 1]), np.uint64(begins[middle + 2])):
+                    gap = (near[k, 0] - x) ** 2 + (near[k, 1] - y) ** 2 + (near[k, 2] - z) ** 2
+                    neighbour[count], gap_m2[count] = start + order[k], gap
+                    count += np.uint64((gap <= range_m * range_m) & (order[k] != i))
+        first[i + 1] = count
+    return True
 
 
 @kernel
