@@ -55,7 +55,7 @@ def train(
     earlier = None if start_from is None else load_controller(start_from)
     with torch_threads(threads):
         course = COURSES[model](datasets, seed, members, width, earlier)
-        steps = whole_number("steps", course.default_steps if steps is None else steps, 1, 10**8)
+        steps = whole_number("steps", course.default_steps() if steps is None else steps, 1, 10**8)
         job = {
             "command": storage.command_line("train", **options),
             "data": [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets],
@@ -72,7 +72,7 @@ def train(
         "rule": datasets[0].manifest["rule"],
         "theta": datasets[0].manifest["theta"],
         "model": asdict(course.model.shape),
-        "search": asdict(course.search),
+        "search": asdict(course.search()),
         "seeds": sorted([span.start, span.stop] for span in seen),
     }
     storage.finish(

@@ -37,8 +37,6 @@ class Course:
     default_members: int
     cells_in_a_batch: int
     learning_rate: float
-    default_steps: int
-    search: Search
 
     def __init__(
         self,
@@ -69,6 +67,12 @@ class Course:
 
     def draw(self, pool: Pool, rng: np.random.Generator, count: int) -> Any:
         raise NotImplementedError
+
+    def default_steps(self) -> int:
+        raise NotImplementedError
+
+    def search(self) -> Search:
+        return Search()
 
     def batch(self, pools: list[Pool], purpose: str, step: int) -> Any:
         rng = generator(purpose, 0 if purpose == "validation" else self.seed, step)
@@ -114,7 +118,6 @@ class ObsCourse(Course):
     default_members = 5
     cells_in_a_batch = 192  # for each member
     learning_rate = 2e-3
-    search = Search()
 
     def horizon_and_per_cell(self) -> tuple[int, bool]:
         horizon_s = self.datasets[0].manifest["recipe"]["horizon_s"]
@@ -127,8 +130,7 @@ class ObsCourse(Course):
                 raise InputError(f"episodes in {dataset.folder} are shorter than the horizon")
         return horizon_s, False
 
-    @property
-    def default_steps(self) -> int:  # type: ignore[override]
+    def default_steps(self) -> int:
         seconds = self.datasets[0].scenarios[0].control.episode_s
         return max(MIN_STEPS, round(2 * self.cell_episodes() * seconds / self.cells_in_a_batch))
 
@@ -179,13 +181,11 @@ class CausalCourse(Course):
         self.weights = np.median(listed, axis=0).astype(np.float32)
         return recipes[0]["horizon_s"], any(recipe["per_cell"] for recipe in recipes)
 
-    @property
-    def default_steps(self) -> int:  # type: ignore[override]
+    def default_steps(self) -> int:
         states = len(self.training[0].parts[0].arrays["branch_seconds"])
         return max(MIN_STEPS, round(8 * self.cell_episodes() * states / self.cells_in_a_batch))
 
-    @property
-    def search(self) -> Search:  # type: ignore[override]
+    def search(self) -> Search:
         per_cell = self.model.shape.per_cell
         # One θ for all cells would otherwise buy XR's gain with a quarter of AI's on-time rate.
         emphasis = 1.0 if per_cell else 2.5
