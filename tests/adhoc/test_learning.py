@@ -7,7 +7,7 @@ import torch
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ranwm import trainer
-from ranwm.adhoc import ppo
+from ranwm.adhoc import ppo, training
 from ranwm.adhoc.behaviour import record
 from ranwm.adhoc.features import Thrift, features
 from ranwm.adhoc.graph import Graph
@@ -27,6 +27,7 @@ def test_relabelling_nodes_permutes_the_forecast(coupling):
         if coupling == "shipped"
         else seeded(lambda: GRSSM(coupling, 50))
     )
+    model.continuation[-1].bias.data += 5 * (coupling != "shipped")  # or a fresh one kills all
     episode, order = record(SHORT, 0), np.random.default_rng(0).permutation(50)
     dreams = []
     for arrays in (episode, {name: values[:, order] for name, values in episode.items()}):
@@ -81,6 +82,7 @@ def test_training_never_steps_the_simulator_and_resumes(run, monkeypatch):
     assert one["digest"] == two["digest"]
     monkeypatch.delattr(AdHocSimulator, "step")
     monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
+    monkeypatch.setattr(training, "NODES_IN_A_BATCH", 100)
     line = "adhoc train --data d1 --steps 12 --rollouts 2 --threads 1"
     fit = run(f"{line} --out whole")
     assert fit["loss"]["energy"] < fit["loss_before"]["energy"]
@@ -105,6 +107,7 @@ def test_training_never_steps_the_simulator_and_resumes(run, monkeypatch):
 
 def test_the_tiny_study_makes_every_policy(run, refused, monkeypatch):
     monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
+    monkeypatch.setattr(training, "NODES_IN_A_BATCH", 100)
     made = run("adhoc study --preset tiny --out s")["made"]
     models = " ".join(folder for folder in made if "ablation" in folder)
     sizes = run(f"adhoc validate --policies {models} --nodes 50 60 --episodes 1 --starts 1")[
