@@ -147,7 +147,10 @@ def _bars(
             "name": name,
             "x": list(bars),
             "y": [value for value, _ in bars.values()],
-            "error_y": {"array": [ends and (ends[1] - ends[0]) / 2 for _, ends in bars.values()]},
+            "error_y": {
+                "array": [ends and (ends[1] - ends[0]) / 2 for _, ends in bars.values()],
+                "visible": any(ends for _, ends in bars.values()),
+            },
             "marker": {"color": colour(index)},
         }
         for index, (name, bars) in enumerate(groups.items())
