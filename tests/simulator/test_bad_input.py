@@ -143,7 +143,7 @@ def test_bad_simulators_are_refused(options, message):
     [
         ({"network.cells": 256, "slices.ai.load": 100}, "users, past the limit of 100,000"),
         ({"slices.xr": {"rate_hz": 1e4, "nominal_jobs_per_s": 1e6, "load": 2}}, "jobs a second"),
-        ({"slices.xr": {"deadline_s": 60}, "network.drop_after_deadlines": 1e4}, "held at once"),
+        ({"slices.voice": {"deadline_s": 60}, "network.drop_after_deadlines": 1e4}, "held at once"),
     ],
 )
 def test_a_scenario_past_the_limits_is_refused(changes, message):
