@@ -48,7 +48,9 @@ function buildChart(chart) {
   const traces = chart.series.map(seriesTraces);
   const forecast = chart.series.filter((series) => series.forecasts);
   const inLanes = chart.series.some((series) => series.lane);
-  const [low, high] = traces.flatMap((trace) => trace.y).reduce(([a, b], y) => [Math.min(a, y), Math.max(b, y)], [0, 0]);
+  const means = forecast.flatMap((series) => series.forecasts.flatMap(([mean]) => mean));
+  const drawn = traces.flatMap((trace) => trace.y).concat(means);
+  const [low, high] = drawn.reduce(([a, b], y) => [Math.min(a, y), Math.max(b, y)], [0, 0]);
   const pad = 0.05 * (high - low || 1);
   const layout = {
     height: inLanes ? 40 + 22 * traces.length : 150,
