@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from .checks cimport checked
 from .config cimport Config, tick_s
 from .records cimport Recorder, record
-from .state cimport DROPPED, LATE, ON_TIME, Cell, GpuJob, Network, Scratch, World
+from .state cimport DROPPED, LATE, Cell, GpuJob, Network, Scratch, World
 
 
 cdef inline void admit(

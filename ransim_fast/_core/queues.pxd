@@ -1,7 +1,7 @@
 # One FIFO per cell and slice, served job by job in continuous time:
 #   leave = min(max(previous leave, arrival) + size / rate, arrival + drop time)
 from .checks cimport checked
-from .config cimport COMPUTE, MAX_SLICES, Config, Slice, tick_s
+from .config cimport MAX_SLICES, Config, Slice, tick_s
 from .fastmath cimport higher, lower
 from .gpu cimport admit
 from .jobs cimport Job, job_size_quantile, job_time_s, job_user, offload_draw

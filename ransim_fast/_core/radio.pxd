@@ -1,7 +1,7 @@
 # Gains from TR 38.901 path loss, and spectral efficiency from load-coupled SINR:
 #   SINR = power[serving] gain[serving] / (noise + sum over the others of power utilisation gain)
 from .checks cimport checked
-from .config cimport MAX_CELLS, QUANTILES, Command, Config, Sites
+from .config cimport MAX_CELLS, QUANTILES, Config, Sites
 from .fastmath cimport fast_log2, from_db, higher, lower
 from .random cimport below
 from .state cimport Network, Scratch, User, World

@@ -3,10 +3,10 @@ from libc.math cimport exp, sin
 from libc.stdint cimport uint32_t, uint64_t
 
 from .checks cimport checked
-from .config cimport TALK, Config, Slice
+from .config cimport Config, Slice
 from .mobility cimport place, walk
 from .radio cimport refresh_gains
-from .random cimport below, exponential, holding_ticks, next_bits, poisson, substream, uniform
+from .random cimport exponential, holding_ticks, next_bits, poisson, substream, uniform
 from .state cimport ACTIVE, LINGERING, NEVER, VACANT, Source, User, World
 from .traffic cimport set_sending
 

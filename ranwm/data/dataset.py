@@ -80,9 +80,10 @@ class Dataset:
         first = self.shards[0][name]
         whole = np.empty((len(self), *first.shape[1:]), first.dtype)
         for shard in self.shards:
-            if shard[name].shape[1:] != first.shape[1:]:
+            own = shard[name]
+            if own.shape[1:] != first.shape[1:]:
                 raise InputError(f"the scenarios in {self.folder} differ in size; use its shards")
-            whole[np.asarray(shard.seeds) - self.seeds.start] = shard[name]
+            whole[np.asarray(shard.seeds) - self.seeds.start] = own
         return whole
 
 

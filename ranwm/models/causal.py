@@ -5,6 +5,7 @@ delay. Both parts pass messages between coupled cells and give no cell an index,
 serves any number of cells.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -185,6 +186,7 @@ class CausalModel(LearnedModel):
     @torch.inference_mode()
     def forecast(self, context: Context, plans: np.ndarray) -> HeadForecast:
         steered = self.steer(context, self.unit(plans))
+        later = cache(lambda: self._steered_raw(context, steered))  # the planner never needs it
 
         def for_every_plan(raw: Tensor) -> Tensor:
             return raw.transpose(2, 3).unsqueeze(2).expand(-1, -1, plans.shape[1], -1, -1, -1)
@@ -194,7 +196,7 @@ class CausalModel(LearnedModel):
                 return for_every_plan(context.traffic[..., self.traffic_heads.place[name]])
             place = self.steered_heads.place[name]
             inside = for_every_plan(context.base[..., : self.shared_s, :, place])
-            return torch.cat([inside, self._steered_raw(context, steered)[..., place]], dim=3)
+            return torch.cat([inside, later()[..., place]], dim=3)
 
         means = {name: mean.numpy() for name, mean in self.cost_means(context, steered).items()}
         return HeadForecast(self.heads, raw_of, context.scenario.cells, means)
