@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ransim_fast._core.engine import SIZES
+from ransim_fast.arrivals import replay_of
 from ransim_fast.errors import InputError
 from ransim_fast.scenario import STUDY_CELLS, Scenario
 
-TICK_S = 0.1
+TICK_S = 1 / SIZES["ticks_per_s"]
 MAX_USERS = 100_000
 MAX_USER_SLOTS = 4_000_000  # a job names its user in 22 bits
 MAX_JOBS_PER_S = 5_000_000
@@ -30,8 +32,8 @@ def drift_amplitude(scenario: Scenario) -> float:
 
 
 def group_slice(scenario: Scenario) -> str | None:
-    """Groups join the first frames slice; without one there are none."""
-    names = [name for name, item in scenario.slices.items() if item.kind == "frames"]
+    """Groups join the first frames slice that has no trace; without one there are none."""
+    names = [k for k, item in scenario.slices.items() if item.kind == "frames" and not item.trace]
     return names[0] if names and scenario.groups.count else None
 
 
@@ -59,14 +61,22 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
         if name == group_slice(scenario):
             extra += scenario.groups.max_sessions * groups_within(scenario, stay_s)
         users += mean * site_load + extra
-        jobs_per_s += (mean * site_load + extra) * item.rate_hz * item.sending_share
-        peak = mean * peak_over_mean * site_load
+        peak = mean * peak_over_mean * site_load + scenario.cells * bool(item.trace)
         senders = _poisson_bound(peak * item.sending_share) + extra
-        if item.kind == "compute":
+        if item.trace:
+            replay = replay_of(item.trace, item.load)
+            copies = scenario.cells * item.trace.copies if item.trace.copies else 1
+            jobs_per_tick = max(1, copies * replay.most_within(TICK_S))
+            # A redrawn future may repeat the busiest second.
+            busiest = copies * replay.most_within(1)
+            gpu_jobs = (item.kind == "compute") * (1 + busiest * (math.ceil(stay_s) + 1))
+        elif item.kind == "compute":
             jobs_per_tick = _poisson_bound(senders * item.rate_hz * TICK_S)
             gpu_jobs = _poisson_bound(senders * item.rate_hz * stay_s)
         else:
             jobs_per_tick, gpu_jobs = senders * math.ceil(item.rate_hz * TICK_S + 1e-6), 0
+        sent_per_s = (mean * site_load + extra) * item.rate_hz * item.sending_share
+        jobs_per_s += busiest if item.trace else sent_per_s
         with_lingering = _poisson_bound(peak * (1 + stay_s / item.session_s)) + extra
         rooms.append(
             SliceRoom(

@@ -9,26 +9,28 @@ import numpy as np
 
 from ransim_fast import capacity, sites
 from ransim_fast._core.engine import SIZES, Engine
+from ransim_fast.arrivals import STEPS_PER_S, Replay, replay_of
+from ransim_fast.errors import InputError
 from ransim_fast.fields import CELL_FIELDS, CLOUD_FIELDS, COMMAND_STAGES, SLICE_FIELDS
-from ransim_fast.rules import warmup_shares
+from ransim_fast.rules import KINDS, warmup_shares
 from ransim_fast.scenario import STUDY_CELLS, WARMUP_S, Scenario
 from ransim_fast.sections import Slice
 
-KINDS = ("frames", "talk", "compute")
 TICKS_PER_S = SIZES["ticks_per_s"]
-STEPS_PER_S = TICKS_PER_S * SIZES["time_steps"]
 
 
 @lru_cache(maxsize=64)
 def engine_for(scenario: Scenario) -> Engine:
     rooms = capacity.slice_rooms(scenario)
     items = list(scenario.slices.values())
-    slices = [_slice(scenario, item, room) for item, room in zip(items, rooms, strict=True)]
+    replays = [_checked_replay(scenario, item) for item in items]
+    slices = [_slice(scenario, *parts) for parts in zip(items, rooms, replays, strict=True)]
     config = {
         "cells": scenario.cells,
         "slices": len(slices),
         "user_capacity": math.ceil(sum(room.users for room in rooms) / 4) * 4,
         "gpu_capacity": sum(room.gpu_jobs for room in rooms),
+        "staged_capacity": max(own["job_capacity"] * own["replayed"] for own in slices),
         "warmup_ticks": _ticks(WARMUP_S),
         "delay_ticks": _ticks(scenario.control.delay_s),
         "notice_ticks": _ticks(scenario.control.notice_s),
@@ -62,7 +64,7 @@ def engine_for(scenario: Scenario) -> Engine:
         )
         for burst in scenario.bursts
     ]
-    engine = Engine(config, bursts)
+    engine = Engine(config, bursts, replays)
     capacity.refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
     return engine
 
@@ -92,10 +94,37 @@ def _relative_sizes(item: Slice) -> np.ndarray:
     return 1 + item.size_spread * _normal_quantiles(0.5 / item.size_spread)
 
 
-def _slice(scenario: Scenario, item: Slice, room: capacity.SliceRoom) -> dict[str, Any]:
+def _checked_replay(scenario: Scenario, item: Slice) -> Replay:
+    if not item.trace or not item.load:
+        return Replay(np.empty(0), np.empty(0), np.empty(0), 0)
+    replay, file = replay_of(item.trace, item.load), item.trace.file
+    if replay.cell.max(initial=0) >= scenario.cells:
+        raise InputError(
+            f"{file} names cell {replay.cell.max()}, but the cells are 0 to {scenario.cells - 1}"
+        )
+    if not np.ptp(np.searchsorted(replay.steps, [0, scenario.control.episode_s * STEPS_PER_S])):
+        first_s, last_s = replay.steps[[0, -1]] / STEPS_PER_S
+        raise InputError(
+            f"the rows of {file} come from {first_s:g} to {last_s:g} s into the episode, and none "
+            f"within its {scenario.control.episode_s} s; set the trace's start_s or time_unit"
+        )
+    return replay
+
+
+def _slice(
+    scenario: Scenario, item: Slice, room: capacity.SliceRoom, replay: Replay
+) -> dict[str, Any]:
+    columns = {"steps": replay.steps, "mbit": replay.mbit, "cell": replay.cell}
     cycles_per_tick = round(item.rate_hz / TICKS_PER_S * 2**32)
     return {
         "kind": KINDS.index(item.kind),
+        "replayed": bool(item.trace),
+        "replay": {
+            **{name: array.ctypes.data if len(array) else 0 for name, array in columns.items()},
+            "rows": len(replay.steps),
+            "period_steps": replay.period_steps,
+            "copies": (item.trace and item.trace.copies) or 0,
+        },
         "varied": bool(item.size_spread or item.jitter_s),
         "window": room.window,
         "job_capacity": room.jobs_per_tick,

@@ -1,5 +1,6 @@
 """The one error that means "the input was wrong", and helpers that word it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
@@ -11,8 +12,9 @@ class InputError(ValueError):
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     known = list(known)
-    close = get_close_matches(str(name).lower(), known, n=1)
-    hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    by_lower = {own.lower(): own for own in known}
+    close = get_close_matches(str(name).lower(), by_lower, n=1)
+    hint = f"did you mean '{by_lower[close[0]]}'?" if close else f"choose from {', '.join(known)}"
     return InputError(f"unknown {what} '{name}': {hint}")
 
 
@@ -20,3 +22,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
+
+
+def require_distinct(what: str, names: Iterable[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise InputError(f"the {what} name '{name}' is given twice")

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ransim_fast._core.engine import RULE_ADDRESSES
-from ransim_fast.errors import InputError, unknown
+from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
+from ransim_fast.errors import InputError, require_distinct, unknown, whole_number
+from ransim_fast.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
 
 RULES = tuple(RULE_ADDRESSES)
+KINDS = ("frames", "talk", "compute")
+FRAMES, TALK, COMPUTE = range(len(KINDS))  # as a rule finds them in `setting.kind`
+MIN_POWER_DB = -60
+MAX_PARAMETERS = 256
+RAISED, NOT_FINITE = 1, 2  # how a user's rule can fail
 
 
 class Parameter(NamedTuple):
@@ -22,6 +29,60 @@ class Parameter(NamedTuple):
     high: float
     default: float
     relative: bool = False  # only its differences from the other relative ones matter
+
+
+Box = Sequence[Parameter] | Callable[[Scenario], Sequence[Parameter]]
+
+
+class UserRule(str):
+    """A user's function and its box. It is its own name, so it goes wherever a rule's name does."""
+
+    function: Callable[..., Any]
+    box: Box
+
+    def __new__(cls, name: str, function: Callable[..., Any], box: Box) -> UserRule:
+        rule = super().__new__(cls, name)
+        rule.function, rule.box = getattr(function, "py_func", function), box
+        return rule
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return str(self), self.function, self.box
+
+    def parameters(self, scenario: Scenario) -> list[Parameter]:
+        listed = [Parameter(*p) for p in (self.box(scenario) if callable(self.box) else self.box)]
+        whole_number(f"the number of parameters of {self}", len(listed), 1, MAX_PARAMETERS)
+        require_distinct("parameter", [parameter.name for parameter in listed])
+        for name, low, high, default, _ in listed:
+            if not (-1e30 < low <= default <= high < 1e30 and np.float32(low) < np.float32(high)):
+                raise InputError(
+                    f"{self}: parameter {name} needs low < high with its default between, "
+                    f"not low {low}, high {high} and default {default}"
+                )
+        return listed
+
+
+def user_rule(box: Box) -> Callable[[Callable[..., Any]], UserRule]:
+    """Makes `function(theta, setting, measured, memory, share) -> (offload, power_db)` a rule.
+
+    `box` lists the parameters in θ, or is a function that lists them for a scenario.
+    """
+    if hasattr(box, "__code__") and box.__code__.co_argcount > 1:
+        raise InputError("write @user_rule([Parameter(name, low, high, default), ...])")
+    return lambda function: UserRule(
+        f"{function.__module__}:{function.__qualname__}", function, box
+    )
+
+
+def resolved(name: str) -> str:
+    """A built-in rule's name as it is, or the user's rule that `module:object` refers to."""
+    if isinstance(name, UserRule) or name in RULES:
+        return name
+    if not is_reference(name):
+        raise InputError(f"{unknown('rule', name, RULES)} (your own is written module:object)")
+    found = load_object(name)
+    if not isinstance(found, UserRule):
+        raise InputError(f"{name} is not a rule; decorate it with @user_rule([...])")
+    return UserRule(name, found.function, found.box)
 
 
 @dataclass(frozen=True)
@@ -33,13 +94,26 @@ class Rule:
 
     @classmethod
     def named(cls, name: str, scenario: Scenario) -> Rule:
-        if name not in RULES:
-            raise unknown("rule", name, RULES)
-        return cls(name, tuple(_parameters(name, scenario)))
+        name = resolved(name)
+        own = name.parameters(scenario) if isinstance(name, UserRule) else None
+        return cls(name, tuple(own or _parameters(name, scenario)))
 
-    @property
+    @cached_property
     def address(self) -> int:
-        return RULE_ADDRESSES[self.name]
+        """Of the C function. A user's rule is compiled the first time that it is asked for."""
+        if not isinstance(self.name, UserRule):
+            return RULE_ADDRESSES[self.name]
+        from ransim_fast.rule_compiler import compiled_address
+
+        return compiled_address(self.name, self.name.function, self.size)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"name": self.name, "parameters": self.parameters}  # an address means nothing abroad
+
+    def failure(self, fault: RuleFault) -> InputError:
+        raised = "raised an exception, as an index out of range does"
+        cause = raised if fault.args[0] & RAISED else "gave a command that is NaN or infinite"
+        return InputError(f"the rule {self.name} {cause}")
 
     @property
     def names(self) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ransim_fast import sections
+from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
 from ransim_fast.settings import Section, about, load_file, merge, nest, read_toml
@@ -49,7 +50,20 @@ class Scenario(Section, frozen=True, kw_only=True):
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
         """A changed copy: `replace({"slices.xr.load": 2})` or `replace(network={"cells": 7})`."""
-        return self.from_dict(_apply(self.to_dict(), nest({**(changes or {}), **tables})))
+        own = self.to_dict()
+        return self.from_dict(_apply(own, nest({**(changes or {}), **tables}, own), Path()))
+
+    def portable(self) -> Scenario:
+        """A copy that knows its traces by name and digest, and not by where they lie."""
+        table = self.to_dict()
+        for item in table["slices"].values():
+            if item["trace"]:
+                item["trace"]["file"] = Path(item["trace"]["file"]).name
+        return self.from_dict(table) if self.traces else self
+
+    @property
+    def traces(self) -> dict[str, sections.Trace]:
+        return {name: item.trace for name, item in self.slices.items() if item.trace}
 
     def __hash__(self) -> int:
         return hash(msgspec.json.encode(self))
@@ -92,6 +106,7 @@ class Scenario(Section, frozen=True, kw_only=True):
         _check_slices(self)
         _check_timing(self)
         _check_places(self)
+        _check_traces(self)
 
 
 @cache
@@ -104,7 +119,7 @@ def _default_parent(table: Mapping[str, Any]) -> str | None:
     return None if "slices" in table else "nominal"
 
 
-def _apply(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _apply(base: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Merge, then remove slices set to `false` and let listed sites set the number of cells."""
     table = merge(base, changes)
     if isinstance(table.get("slices"), dict):
@@ -116,12 +131,47 @@ def _apply(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
                     raise InputError(f"{unknown('slice', name, known)} (a new one needs a kind)")
                 raise InputError(f'[slices.{name}] lacks kind; or add extends = "nominal"')
         table["slices"] = {
-            name: item for name, item in table["slices"].items() if item is not False
+            name: _with_trace_found(item, changes.get("slices", {}).get(name), folder)
+            for name, item in table["slices"].items()
+            if item is not False
         }
     sites, network = changes.get("sites"), changes.get("network", {})
     if isinstance(sites, list | tuple) and sites and isinstance(network, dict):
         table = merge(table, {"network": {"cells": len(sites), **network}})
     return table
+
+
+def _with_trace_found(item: Any, changes: Any, folder: Path) -> Any:
+    """A newly named trace gets its full path and its digest, and `trace = false` removes one."""
+    given = changes.get("trace") if isinstance(changes, dict) else None
+    if given is False:
+        return item | {"trace": None}
+    if not isinstance(given, dict) or not isinstance(given.get("file"), str):
+        return item
+    path = Path(os.path.abspath(folder / os.path.expanduser(given["file"])))
+    found = {"file": str(path), "sha256": file_digest(path)}
+    if given.get("sha256") not in (None, found["sha256"]):
+        raise InputError(f"{path} does not have the sha256 that the scenario gives for it")
+    return item | {"trace": item["trace"] | found}
+
+
+def _check_traces(scenario: Scenario) -> None:
+    for name, trace in scenario.traces.items():
+        if (trace.size is None) != (trace.size_unit_kbit is None):
+            raise InputError(
+                f"slices.{name}.trace needs size and size_unit_kbit together "
+                "(0.008 if the sizes are in bytes)"
+            )
+        if trace.copies and (trace.cell is not None or trace.start_s is not None):
+            raise InputError(
+                f"slices.{name}.trace: copies start at random in every cell, "
+                "so cell and start_s do not apply"
+            )
+        if any(burst.slice == name for burst in scenario.bursts):
+            raise InputError(
+                f"a burst cannot join slice {name}, whose jobs all come from its trace; "
+                "bursts = [] removes those of a preset"
+            )
 
 
 def _check_slices(scenario: Scenario) -> None:

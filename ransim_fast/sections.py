@@ -1,7 +1,7 @@
 """The tables of a scenario file: every key with its range, default and meaning."""
 
 from typing import Annotated as A
-from typing import Literal
+from typing import Any, Literal
 
 from ransim_fast.settings import Section, about, bounded
 
@@ -44,6 +44,36 @@ class Users(Section, frozen=True):
     load_period_s: A[float, bounded(1, 1e6, "period of that drift")] = 50.0
 
 
+class Trace(Section, frozen=True):
+    file: A[str, about("CSV or Parquet, with a row for each job; relative to the scenario file")]
+    time: A[str, about("its column of times: numbers or dates")]
+    time_unit: (
+        A[Literal["s", "ms", "us", "ns"], about("if unset: by the name or an epoch's size, or s")]
+        | None
+    ) = None
+    size: A[str, about("its column of sizes; drawn as for the slice if unset")] | None = None
+    size_unit_kbit: A[float, bounded(1e-9, 1e9, "needed with size; 0.008 for bytes")] | None = None
+    cell: A[str, about("its column of cells, from 0; dealt by sessions if unset")] | None = None
+    start_s: A[float, bounded(-1e9, 1e9, "the trace's time when warm-up ends")] | None = None
+    copies: A[int, bounded(1, 100, "each cell loops this many, from random points")] | None = None
+    sha256: A[str, about("of the file; filled in on loading, and checked if given")] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its rows go along once they have been read, since a worker may not have the file."""
+        from ransim_fast.arrivals import HELD, content_of
+
+        return _unpickled_trace, (self.to_dict(), HELD.get(content_of(self)))
+
+
+def _unpickled_trace(table: dict[str, Any], rows: Any) -> Trace:
+    from ransim_fast.arrivals import HELD, content_of
+
+    trace = Trace.from_dict(table)
+    if rows is not None:
+        HELD.setdefault(content_of(trace), rows)
+    return trace
+
+
 class Slice(Section, frozen=True):
     kind: A[Literal["frames", "talk", "compute"], about("periodic, on-off, or Poisson with GPU")]
     deadline_s: A[float, bounded(1e-4, 60, "a job that takes longer is late")]
@@ -51,7 +81,7 @@ class Slice(Section, frozen=True):
     size_kbit: A[float, bounded(1e-3, 1e6, "mean job size")]
     weight: A[float, bounded(0, 1e3, "cost of losing all nominal jobs for a second")]
     nominal_jobs_per_s: A[float, bounded(1e-3, 1e6, "per cell at load 1; normalises the cost")]
-    load: A[float, bounded(0, 100, "multiplies the session rate, not the normaliser")] = 1.0
+    load: A[float, bounded(0, 100, "multiplies the session rate and a trace's speed")] = 1.0
     session_s: A[float, bounded(0.1, 1e5, "mean session length")] = 20.0
     size_spread: A[float, bounded(0, 3, "standard deviation of the size over its mean")] = 0.0
     jitter_s: A[float, bounded(0, 0.025, "standard deviation of a periodic job's time")] = 0.0
@@ -59,6 +89,7 @@ class Slice(Section, frozen=True):
         A[float, bounded(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None
     ) = None
     spurt_s: A[float, bounded(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
+    trace: Trace | None = None
 
     @property
     def sending_share(self) -> float:

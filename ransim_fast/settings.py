@@ -68,12 +68,22 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def nest(changes: Table) -> dict[str, Any]:
-    """Dotted keys, as in `{"slices.xr.load": 2}`, spelt out as tables."""
+def nest(changes: Table, base: Table) -> dict[str, Any]:
+    """Dotted keys, such as `slices.xr.load` or `bursts[0].sessions`, spelt out as tables."""
     nested: dict[str, Any] = {}
     for key, value in changes.items():
         value = msgspec.to_builtins(value, enc_hook=_from_numpy)
-        for part in reversed(key.split(".")):
+        name, *parts = re.sub(r"\[(\d+)\]", r".\1", key).split(".")
+        entries = nested.get(name, base.get(name))
+        if parts and isinstance(entries, list | tuple):
+            if parts[0] not in map(str, range(len(entries))):
+                raise InputError(
+                    f"{key}: write {name}[i].KEY, where {name} has {len(entries)} entries"
+                )
+            index, entries = int(parts[0]), list(entries)
+            entries[index] = merge(entries[index], nest({".".join(parts[1:]): value}, {}))
+            value, parts = entries, []
+        for part in reversed([name, *parts]):
             value = {part: value}
         nested = merge(nested, value)
     return nested
@@ -90,7 +100,7 @@ def load_file(
     source: str,
     presets: Mapping[str, Table],
     default_parent: Callable[[Table], str | None] = lambda table: None,
-    apply: Callable[[Table, Table], Table] = merge,
+    apply: Callable[[Table, Table, Path], Table] = lambda base, table, _: merge(base, table),
 ) -> SectionT:
     """A preset or a file, laid over the preset or file that it `extends`."""
 
@@ -108,11 +118,12 @@ def load_file(
         own = presets[place] if isinstance(place, str) else read_toml(place)
         table = {"name": Path(place).stem, **own}
         parent = table.pop("extends", default_parent(table))
+        folder = Path(place).parent
         if parent is None:
-            return apply({}, table)
+            return apply({}, table, folder)
         if not isinstance(parent, str):
             raise InputError(f"extends must be a preset or a path in quotes, not {parent!r}")
-        return apply(read(locate(parent, Path(place).parent), (*children, place)), table)
+        return apply(read(locate(parent, folder), (*children, place)), table, folder)
 
     first = locate(source, Path())
     try:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ransim_fast import capacity, cost
+from ransim_fast._core.engine import RuleFault
 from ransim_fast.engine_config import TICKS_PER_S, engine_for
 from ransim_fast.errors import InputError, whole_number
 from ransim_fast.records import JOB_RECORD, USER_RECORD
@@ -172,7 +173,7 @@ class Simulator:
         chunks = [(p, b) for p in spans(episodes, per_part) for b in spans(futures, at_once)]
         totals = np.zeros((episodes, count, scenario.cells, len(cost.weights(scenario))))
         with self._lock:
-            for (part, _), summed in zip(chunks, run_all(work, chunks, self.threads), strict=True):
+            for (part, _), summed in zip(chunks, self._run_all(work, chunks), strict=True):
                 totals[part] += summed
         return Branches(totals / futures, first_shared, first_branched)
 
@@ -204,6 +205,12 @@ class Simulator:
             return values[..., None, :].repeat(cells, axis=-2)
         return np.ascontiguousarray(values)
 
+    def _run_all(self, work: Callable[[Any], np.ndarray], parts: list[Any]) -> list[np.ndarray]:
+        try:
+            return run_all(work, parts, self.threads)
+        except RuleFault as fault:
+            raise self.rule.failure(fault) from None
+
     def _run(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
             observations = self._advance(thetas)
@@ -232,7 +239,7 @@ class Simulator:
             jobs["episode"] += part.start
             return jobs
 
-        records = run_all(work, self._parts, self.threads)
+        records = self._run_all(work, self._parts)
         if self._records_per_s:  # as bytes, which copy far faster than records do
             self.jobs = np.concatenate([jobs.view(np.uint8) for jobs in records]).view(JOB_RECORD)
         self.time_s += seconds

@@ -56,7 +56,8 @@ cdef inline void advance_bursts(const Config* config, World* world) noexcept nog
         burst = &world.bursts[b]
         if burst.start_tick == tick:
             for i in range(burst.sessions):
-                start_session(config, world, burst.cell, burst.slice, b, substream(burst.stream, i))
+                start_session(
+                    config, world, burst.cell, burst.slice, b, substream(burst.stream, i), True)
         elif burst.start_tick > tick and is_known(config, burst, tick + 1):
             i = checked(burst.cell * config.slices + burst.slice, config.cells * config.slices)
             world.sources[i].announced += burst.sessions

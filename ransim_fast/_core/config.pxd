@@ -1,5 +1,5 @@
 # What never changes during a run. `ransim_fast.engine_config` fills these structs by name.
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
     MAX_SLICES = 8
@@ -13,8 +13,16 @@ cdef enum:
 cdef enum Kind:
     FRAMES, TALK, COMPUTE
 
+# A trace, as addresses of arrays that the engine keeps alive. A missing column is 0.
+cdef struct Replay:
+    size_t steps, mbit, cell
+    int64_t rows, period_steps
+    int copies  # in each cell, if there is a period
+
 cdef struct Slice:
     int kind
+    bint replayed
+    Replay replay
     bint varied  # has jitter or a spread of sizes
     int window  # ticks for which arrivals are kept
     int job_capacity  # arrivals in one tick, over all cells
@@ -55,7 +63,7 @@ cdef struct Columns:
     int per_slice, per_cell, width
 
 cdef struct Config:
-    int cells, slices, user_capacity, gpu_capacity
+    int cells, slices, user_capacity, gpu_capacity, staged_capacity
     int warmup_ticks, delay_ticks, notice_ticks
     Slice slice[MAX_SLICES]
     Sites sites

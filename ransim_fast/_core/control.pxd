@@ -11,12 +11,15 @@ cdef inline Command* commands_at(const Config* config, const Control* control, i
 
 cdef inline Command* issue(
     const Config* config, Rule rule, const float* theta, int parameters, const Network* network,
-    Control* control, int tick,
+    Control* control, int tick, int* faults,
 ) noexcept nogil:
     """Run the rule at the start of `tick`, on the tick before's measurements."""
     cdef Command* commands = commands_at(config, control, tick + config.delay_ticks)
-    cdef int c
+    cdef int c, fault
     for c in range(config.cells):
-        rule(theta + c * parameters, &config.setting, &network.cells[c].measured,
-             control.memory + c * RULE_MEMORY, &commands[c])
+        fault = rule(theta + c * parameters, &config.setting, &network.cells[c].measured,
+                     control.memory + c * RULE_MEMORY, &commands[c])
+        if fault:
+            faults[0] |= fault
+            commands[c] = config.warmup_command  # the engine must never serve a NaN
     return commands

@@ -6,11 +6,18 @@ BOUNDS_CHECKED: bool
 SIZES: dict[str, int]
 RULE_ADDRESSES: dict[str, int]
 
+class RuleFault(Exception): ...
+
+def rule_records() -> list[np.dtype[np.void]]: ...
+
 class Engine:
     state_bytes: int
     branch_bytes: int
     def __init__(
-        self, config: dict[str, Any], bursts: list[tuple[int, int, int, int, int, bool]]
+        self,
+        config: dict[str, Any],
+        bursts: list[tuple[int, int, int, int, int, bool]],
+        traces: list[Any],
     ) -> None: ...
     def reset(self, states: np.ndarray, seeds: np.ndarray) -> None: ...
     def run(

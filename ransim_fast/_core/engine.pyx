@@ -7,7 +7,7 @@ import numpy as np
 
 from .checks cimport RANSIM_CHECKED
 from .config cimport (
-    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config,
+    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting,
 )
 from .control cimport commands_at, issue
 from .network cimport serve
@@ -18,19 +18,33 @@ from .random cimport substream
 from .records cimport JobRecord, Recorder
 from .rules cimport Rule, direct_rule, lookahead_rule, queue_rule
 from .state cimport (
-    ACTIVE, Arena, Burst, Control, Episode, Network, Scratch, bind_control, bind_episode,
-    bind_network, bind_scratch,
+    ACTIVE, RULE_MEMORY, Arena, Burst, Control, Episode, Measurement, Network, Scratch,
+    bind_control, bind_episode, bind_network, bind_scratch,
 )
 from .world cimport draw, redraw_future, reset_world
 
 BOUNDS_CHECKED = bool(RANSIM_CHECKED)
 SIZES = {
     "cells": MAX_CELLS, "slices": MAX_SLICES, "quantiles": QUANTILES, "headings": HEADINGS,
-    "ticks_per_s": TICKS_PER_S, "time_steps": TIME_STEPS,
+    "ticks_per_s": TICKS_PER_S, "time_steps": TIME_STEPS, "rule_memory": RULE_MEMORY,
 }
 RULE_ADDRESSES = {
     "queue": <size_t>queue_rule, "lookahead": <size_t>lookahead_rule, "direct": <size_t>direct_rule,
 }
+
+
+class RuleFault(Exception):
+    """Its argument is what a user's rule returned in place of 0."""
+
+
+def rule_records():
+    """The layouts of the three structs that a rule is given."""
+    cdef Setting setting
+    cdef Measurement measured
+    cdef Command command
+    views = <Setting[:1]>&setting, <Measurement[:1]>&measured, <Command[:1]>&command
+    return [np.dtype(np.asarray(view).dtype.descr, align=True) for view in views]
+
 
 # One plan's own part of an episode.
 cdef struct Branch:
@@ -56,12 +70,13 @@ cdef class Engine:
     cdef Burst[::1] scripted
     cdef readonly size_t state_bytes, branch_bytes
     cdef size_t scratch_bytes
+    cdef list traces  # the arrays that `config` points into
 
-    def __init__(self, Config config, list bursts):
+    def __init__(self, Config config, list bursts, list traces):
         cdef Episode episode
         cdef Branch branch
         cdef Scratch scratch
-        self.config = config
+        self.config, self.traces = config, traces
         self.state_bytes = bind_episode(&self.config, NULL, &episode)
         self.branch_bytes = bind_branch(&self.config, NULL, &branch)
         self.scratch_bytes = bind_scratch(&self.config, NULL, &scratch)
@@ -112,7 +127,7 @@ cdef class Engine:
                         &observations[e, second, 0], &scratch,
                         &recorder if recorder.records else NULL)
                 overflowed |= episode.world.head.overflowed | episode.network.head.overflowed
-        refuse_overflow(overflowed)
+        refuse_failure(overflowed, scratch.rule_faults)
         return recorder.count
 
     def redraw(self, unsigned char[:, ::1] states, uint64_t seed, uint64_t future):
@@ -156,7 +171,7 @@ cdef class Engine:
                     overflowed |= episode.world.head.overflowed
                     for k in range(count):
                         overflowed |= branches[k].network.head.overflowed
-        refuse_overflow(overflowed)
+        refuse_failure(overflowed, scratch.rule_faults)
 
     def jobs_in_system(self, const unsigned char[::1] state):
         """Jobs on the radio or at a GPU, by cell and slice."""
@@ -192,7 +207,9 @@ cdef class Engine:
         return path_loss_db(&self.config.sites, cell, x_m, y_m)
 
 
-cdef refuse_overflow(bint overflowed):
+cdef refuse_failure(bint overflowed, int rule_faults):
+    if rule_faults:
+        raise RuleFault(rule_faults)
     # Capacities stand ten standard deviations above the peak load, so this would be a bug.
     if overflowed:
         raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
@@ -206,7 +223,8 @@ cdef void run_second(
     cdef Command* effective
     cdef int tick, c
     for tick in range(episode.world.head.tick, episode.world.head.tick + TICKS_PER_S):
-        pending = issue(config, rule, theta, parameters, &episode.network, &episode.control, tick)
+        pending = issue(config, rule, theta, parameters, &episode.network, &episode.control, tick,
+                        &scratch.rule_faults)
         if tick < config.warmup_ticks:  # the rule runs only to fill its memory
             for c in range(config.cells):
                 pending[c] = config.warmup_command
@@ -248,7 +266,7 @@ cdef void run_branches(
             network = &episode.network if together else &branches[k].network
             if ahead + config.delay_ticks < ticks:  # a later command could not take effect
                 issue(config, rule, &plans[k, min(second, 1), 0, 0], plans.shape[3], network,
-                      &branches[k].control, tick)
+                      &branches[k].control, tick, &scratch.rule_faults)
             if not together:
                 serve(config, &episode.world, network,
                       commands_at(config, &branches[k].control, tick), scratch, NULL)

@@ -13,6 +13,10 @@ cdef inline Job make_job(int cell, int time_steps, int size_quantile, int user) 
             | <uint32_t>user)
 
 
+cdef inline int job_cell(Job job) noexcept nogil:
+    return job >> 56
+
+
 cdef inline float job_time_s(Job job) noexcept nogil:
     return <float><int>((job >> 32) & (TIME_STEPS - 1)) * <float>(tick_s() / TIME_STEPS)
 

@@ -22,6 +22,7 @@ cdef inline void serve(
     cdef const Source* source = world.sources
     cdef Queue* queue = network.queues
     cdef Cell* cell
+    cdef Network* gpus
     cdef Command command
     cdef float airtime_s, share, busy_s
     for c in range(config.cells):
@@ -33,12 +34,12 @@ cdef inline void serve(
         airtime_s = 0
         for s in range(config.slices):
             share = command.share[s]
-            if config.slice[s].kind == COMPUTE:
-                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, network, recorder)
-            elif recorder:
-                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, NULL, recorder)
+            gpus = network if config.slice[s].kind == COMPUTE else NULL
+            if gpus or recorder or config.slice[s].replayed:
+                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, gpus, recorder,
+                               config.slice[s].replayed)
             else:  # constant arguments let the compiler strip the hottest loop
-                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, NULL, NULL)
+                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, NULL, NULL, False)
             airtime_s += share * busy_s
             cell.measured.queue_mbit[s] = backlog_mbit(queue)
             cell.measured.arrival_mbit_per_s[s] = source.tick_mbit * TICKS_PER_S

@@ -16,7 +16,7 @@ cdef inline int slot_of(const Config* config, const World* world, int s, int lag
 
 cdef inline float drain(
     const Config* config, const World* world, int c, int s, Queue* queue, float share,
-    double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder,
+    double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder, bint replayed,
 ) noexcept nogil:
     """Serve a queue for one tick and return the seconds it was busy.
 
@@ -44,7 +44,8 @@ cdef inline float drain(
         offset_s = lag * end_s
         while job < end:
             arrival_s = job_time_s(job[0]) - offset_s
-            mbit = slice.sizes_mbit[job_size_quantile(job[0])]
+            mbit = (world.job_mbit[s][job - world.jobs[s]] if replayed
+                    else slice.sizes_mbit[job_size_quantile(job[0])])
             user = job_user(job[0])
             begin_s = higher(free_s, arrival_s)
             pace = slowdown * seconds_per_mbit[checked(user, world.head.user_end)]
@@ -107,7 +108,8 @@ cdef inline void lend_idle_share(
     cdef int s
     for s in range(config.slices):
         trial = network.queues[c * config.slices + s]
-        idle -= share[s] * drain(config, world, c, s, &trial, share[s], 0, scratch, NULL, NULL) / tick_s()
+        idle -= share[s] * drain(config, world, c, s, &trial, share[s], 0, scratch, NULL, NULL,
+                                 config.slice[s].replayed) / tick_s()
         backlog[s] = backlog_mbit(&trial)
         total_mbit += backlog[s]
     if total_mbit > 0 and idle > 0:

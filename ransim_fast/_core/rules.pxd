@@ -4,7 +4,8 @@ from .config cimport COMPUTE, FRAMES, MAX_SLICES, TALK, Command, Setting
 from .fastmath cimport fast_exp, higher, lower
 from .state cimport Measurement
 
-ctypedef void (*Rule)(
+# Returns 0, or for a user's rule that failed, one of the faults in `ransim_fast.rules`.
+ctypedef int (*Rule)(
     const float* theta, const Setting* setting, const Measurement* measured, float* memory,
     Command* command,
 ) noexcept nogil
@@ -25,7 +26,7 @@ cdef inline float ramp_power_db(float floor_db, float knee, float load) noexcept
     return floor_db * (<float>1 - lower(load / knee, 1))
 
 
-cdef inline void queue_rule(
+cdef inline int queue_rule(
     const float* theta, const Setting* setting, const Measurement* measured, float* memory,
     Command* command,
 ) noexcept nogil:
@@ -46,9 +47,10 @@ cdef inline void queue_rule(
         command.share[s] = per_mbit * measured.arrival_mbit_per_s[s] + per_claim * claim[s]
     command.offload = offload_fraction(rest[1], setting, measured)
     command.power_db = ramp_power_db(rest[2], rest[3], measured.utilization)
+    return 0
 
 
-cdef inline void lookahead_rule(
+cdef inline int lookahead_rule(
     const float* theta, const Setting* setting, const Measurement* measured, float* memory,
     Command* command,
 ) noexcept nogil:
@@ -90,9 +92,10 @@ cdef inline void lookahead_rule(
         command.share[s] *= granted[kind] / higher(wanted[kind], 1e-20)
     command.offload = offload_fraction(theta[4], setting, measured)
     command.power_db = ramp_power_db(theta[5], theta[6], offered)
+    return 0
 
 
-cdef inline void direct_rule(
+cdef inline int direct_rule(
     const float* theta, const Setting* setting, const Measurement* measured, float* memory,
     Command* command,
 ) noexcept nogil:
@@ -105,3 +108,4 @@ cdef inline void direct_rule(
         command.share[s] = theta[s] / higher(total, 1)
     command.offload = theta[setting.slices]
     command.power_db = theta[setting.slices + 1]
+    return 0

@@ -46,15 +46,16 @@ cdef inline int next_toggle_tick(const Slice* slice, User* user, int tick) noexc
         &user.stream, slice.spurt_ticks if user.sending else slice.silence_ticks)
 
 
-cdef inline void start_session(
-    const Config* config, World* world, int home, int s, int burst, uint64_t key
+cdef inline int start_session(
+    const Config* config, World* world, int home, int s, int burst, uint64_t key, bint at_home
 ) noexcept nogil:
+    """Returns its user. One that must be `at_home` stands where that cell is the strongest."""
     cdef int u = 0, tick = world.head.tick, attempt
     while u < world.head.user_end and world.users[u].presence != VACANT:
         u += 1
     if u == config.user_capacity:
         world.head.overflowed = True
-        return
+        return 0
     world.head.user_end = max(world.head.user_end, u + 1)
 
     cdef const Slice* slice = &config.slice[s]
@@ -67,16 +68,16 @@ cdef inline void start_session(
     user.burst = burst
     user.phase = <uint32_t>next_bits(&user.stream)
 
-    # A burst names a cell, so its users stand where that cell is the strongest.
     for attempt in range(PLACEMENT_TRIES):
         place(config, user)
         world.cell[u] = refresh_gains(config, world, u, True)
-        if burst == NO_BURST or world.cell[u] == home:
+        if not at_home or world.cell[u] == home:
             break
     count_user(config, world, u, 1)
     cdef double cycle_ticks = slice.spurt_ticks + slice.silence_ticks
     set_sending(config, world, u, uniform(&user.stream) * cycle_ticks < slice.spurt_ticks)
     draw_timers(config, world, u, tick)
+    return u
 
 
 cdef inline void wake_user(const Config* config, World* world, int u) noexcept nogil:
@@ -126,7 +127,7 @@ cdef inline void offer_session(
     cdef uint64_t* stream = &world.sources[c * config.slices + s].birth_stream
     cdef double wave = sin(world.drift_phase[c] + config.drift_rad_per_tick * birth_tick)
     if uniform(stream) < exp(config.drift_amplitude * (wave - 1)):
-        start_session(config, world, c, s, NO_BURST, next_bits(stream))
+        start_session(config, world, c, s, NO_BURST, next_bits(stream), False)
 
 
 cdef inline double birth_gap_ticks(const Config* config, World* world, int c, int s) noexcept nogil:

@@ -30,6 +30,10 @@ cdef struct Sender:
     uint32_t phase
     int user
 
+cdef struct SizedJob:
+    Job job
+    float mbit
+
 cdef struct Burst:
     uint64_t stream
     int start_tick, end_tick, cell, slice, sessions
@@ -41,11 +45,13 @@ cdef struct Source:
     double next_birth_tick, poisson_credit
     double tick_mbit, second_mbit
     int second_arrivals, sessions, announced
+    int spare_user  # the latest session that a replayed job started
 
 cdef struct WorldHead:
-    uint64_t seed, tenant_stream, group_key, offload_key
+    uint64_t seed, tenant_stream, group_key, offload_key, replay_key
     double tenants, next_tenant_tick
     int tick  # the one being drawn, or the next between calls
+    int redrawn_tick  # from which the future was first redrawn, or 0
     int user_end  # every slot from here on is vacant
     int last_group  # the one group that is drawn but not yet announced
     int slot[MAX_SLICES]  # of the latest tick, in each slice's window of arrivals
@@ -68,6 +74,8 @@ cdef struct World:
     int* first_sender[MAX_SLICES]  # [cell + 1]
     Job* jobs[MAX_SLICES]  # [window][job_capacity], ordered by cell, then time
     int* first_job[MAX_SLICES]  # [window][cell + 1]
+    float* job_mbit[MAX_SLICES]  # like `jobs`, for a replayed slice
+    SizedJob* staged  # a tick's replayed jobs, before they are ordered
 
 # A FIFO is a cursor into the world's arrivals, so copying one copies no jobs.
 cdef struct Queue:
@@ -123,6 +131,7 @@ cdef struct Scratch:
     int* sharing  # [gpu job] those on the cloud processor
     Command* effective_sum  # [cell]
     Command* pending_sum  # [cell]
+    int rule_faults  # what the rule has returned, joined with |
 
 cdef struct Arena:
     char* base  # NULL when only measuring
@@ -158,6 +167,9 @@ cdef inline void bind_world(const Config* config, Arena* arena, World* world) no
         world.first_sender[s] = <int*>carve(arena, (cells + 1) * sizeof(int))
         world.first_job[s] = <int*>carve(arena, window * (cells + 1) * sizeof(int))
         world.jobs[s] = <Job*>carve(arena, window * config.slice[s].job_capacity * sizeof(Job))
+        world.job_mbit[s] = <float*>carve(
+            arena, config.slice[s].replayed * window * config.slice[s].job_capacity * sizeof(float))
+    world.staged = <SizedJob*>carve(arena, config.staged_capacity * sizeof(SizedJob))
 
 
 cdef inline void bind_control(const Config* config, Arena* arena, Control* control) noexcept nogil:
@@ -183,6 +195,7 @@ cdef inline size_t bind_episode(const Config* config, char* base, Episode* episo
 
 cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scratch) noexcept nogil:
     cdef Arena arena = Arena(base, 0)
+    scratch.rule_faults = 0
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.fixed_point = <int*>carve(&arena, config.user_capacity * sizeof(int))

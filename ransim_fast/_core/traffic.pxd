@@ -119,6 +119,8 @@ cdef inline void draw_arrivals(const Config* config, World* world) noexcept nogi
         slice = &config.slice[s]
         slot = world.head.slot[s] + 1 if world.head.slot[s] + 1 < slice.window else 0
         world.head.slot[s] = slot
+        if slice.replayed:
+            continue
         first = world.first_job[s] + slot * (config.cells + 1)
         jobs = world.jobs[s] + <size_t>slot * slice.job_capacity
         for c in range(config.cells):

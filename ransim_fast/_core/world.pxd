@@ -5,12 +5,13 @@ from libc.stdint cimport uint64_t
 from .bursts cimport advance_bursts, redraw_bursts
 from .config cimport MAX_SLICES, Config
 from .random cimport exponential, poisson, substream, uniform
+from .replay cimport draw_replayed
 from .sessions cimport NO_BURST, advance_sessions, birth_gap_ticks, draw_timers, populate
 from .state cimport ACTIVE, NEVER, Source, User, World
 from .traffic cimport draw_arrivals
 
 cdef enum StreamLabel:
-    BIRTHS, JOBS, TENANTS, BURSTS, USERS, DRIFT, POPULATION, OFFLOAD
+    BIRTHS, JOBS, TENANTS, BURSTS, USERS, DRIFT, POPULATION, OFFLOAD, REPLAY
 
 
 cdef inline uint64_t source_stream(uint64_t key, int label, int c, int s) noexcept nogil:
@@ -47,6 +48,8 @@ cdef inline void redraw(const Config* config, World* world, uint64_t key) noexce
     world.head.tenant_stream = substream(key, TENANTS)
     world.head.next_tenant_tick = tick - 1 + tenant_gap_ticks(config, world)
     world.head.offload_key = substream(key, OFFLOAD)
+    world.head.replay_key = substream(key, REPLAY)
+    world.head.redrawn_tick = world.head.redrawn_tick or tick
     redraw_bursts(config, world, substream(key, BURSTS))
 
     cdef User* user
@@ -87,4 +90,8 @@ cdef inline void draw(const Config* config, World* world) noexcept nogil:
     advance_bursts(config, world)
     advance_tenants(config, world)
     draw_arrivals(config, world)
+    cdef int s
+    for s in range(config.slices if config.staged_capacity else 0):
+        if config.slice[s].replayed:
+            draw_replayed(config, world, s)
     world.head.tick += 1

@@ -60,10 +60,10 @@ def _root(parent: np.ndarray, u: int) -> int:
     return u
 
 
-def summarise(totals: np.ndarray, rounds: int) -> dict[str, np.ndarray]:
+def summarise(totals: np.ndarray, rounds: np.ndarray) -> dict[str, np.ndarray]:
     """Each metric by episode. A death that has not come yet counts as in the latest round."""
     nodes, sums = totals.shape[2], totals.sum(2)
-    deaths = np.sort(np.minimum(totals[LIFE] + 1, rounds), axis=1)
+    deaths = np.sort(np.minimum(totals[LIFE] + 1, rounds[:, None]), axis=1)
     squares = (totals[AS_HEAD].astype(float) ** 2).sum(1)
     return {
         "served_rounds": sums[SERVED] / nodes,

@@ -42,12 +42,13 @@ class Motion(NamedTuple):
 
 @kernel
 def advance(
-    motion: Motion, seeds: np.ndarray, round_: int, state: np.ndarray, position_m: np.ndarray
+    motion: Motion, seeds: np.ndarray, rounds: np.ndarray, state: np.ndarray, position_m: np.ndarray
 ) -> None:
-    """Place every node if `round_` is 0, or else move it for a second, into `position_m`."""
+    """Into `position_m`: place an episode's nodes in its round 0, or move them for a second."""
     width_m, depth_m, _ = motion.size_m
     slowest, fastest, radius_m = motion.slowest, motion.fastest, motion.radius_m
     for e in range(len(seeds)):
+        round_ = rounds[e]
         moment = mix(mix(seeds[e], 1), round_)
         for i in range(state.shape[1]):
             key, own, at = mix(moment, i), state[e, i], position_m[e, i]

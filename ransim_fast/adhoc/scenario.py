@@ -71,7 +71,7 @@ class AdHocScenario(Section, frozen=True, kw_only=True):
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> AdHocScenario:
         """A changed copy: `replace({"energy.battery_j": 2})` or `replace(nodes=200)`."""
-        return self.from_dict(merge(self.to_dict(), nest({**(changes or {}), **tables})))
+        return self.from_dict(merge(self.to_dict(), nest({**(changes or {}), **tables}, {})))
 
     def with_nodes(self, nodes: int) -> AdHocScenario:
         """Another number of nodes at the same density."""

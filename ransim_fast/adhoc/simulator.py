@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class AdHocSimulator:
         self._motion, self._charges = mobility.Motion.of(scenario), energy.Charges.of(scenario)
         self._moving = np.zeros((*shape, mobility.STATE))
         self._totals = np.zeros((metrics.TALLIES, *shape), np.int64)
+        self._began = np.zeros(shape[0], np.int64)  # the round of each episode's latest restart
 
         spread = 2 * node_draws(self.seeds, BATTERY_DRAWS, 0, scenario.nodes) - 1
         energy_j = scenario.energy.battery_j * (1 + scenario.energy.battery_spread * spread)
@@ -57,9 +59,29 @@ class AdHocSimulator:
         )
 
     @property
+    def capped(self) -> np.ndarray:
+        """By episode: it has run for as many rounds as the scenario allows."""
+        return self.round - self._began >= self.scenario.max_rounds
+
+    @property
+    def dead(self) -> np.ndarray:
+        """By episode: every battery is empty."""
+        return self.network.energy_j.max(1) == 0
+
+    @property
     def done(self) -> bool:
-        """Every episode has reached the cap, or lost all its nodes."""
-        return self.round >= self.scenario.max_rounds or not self.network.energy_j.any()
+        return bool((self.capped | self.dead).all())
+
+    def restart(self, chosen: np.ndarray, seeds: Iterable[int]) -> None:
+        """Put new episodes in the places that a mask chooses, and leave the others as they are."""
+        fresh = AdHocSimulator(self.scenario, seeds, self._trace)
+        self.seeds, self._began = self.seeds.copy(), np.where(chosen, self.round, self._began)
+        self.seeds[chosen], self._moving[chosen] = fresh.seeds, fresh._moving
+        self._totals[:, chosen] = 0
+        arrays = {field.name: getattr(self.network, field.name).copy() for field in fields(Network)}
+        for name, array in arrays.items():
+            array[chosen] = getattr(fresh.network, name)
+        self.network = Network(**arrays)
 
     def step(self, heads: ArrayLike) -> Outcome:
         """Run a round with these heads, (episodes, nodes). A dead or absent node is never one."""
@@ -91,7 +113,7 @@ class AdHocSimulator:
 
     def metrics(self) -> dict[str, np.ndarray]:
         """Each episode's metrics so far."""
-        return metrics.summarise(self._totals, self.round)
+        return metrics.summarise(self._totals, self.round - self._began)
 
     def fork(self) -> AdHocSimulator:
         """An exact and independent copy."""
@@ -100,10 +122,10 @@ class AdHocSimulator:
         return twin
 
     def _locate(self) -> tuple[np.ndarray, np.ndarray]:
-        shape = self._moving.shape[:2]
+        shape, rounds = self._moving.shape[:2], self.round - self._began
         position_m, present = np.zeros((*shape, 3)), np.ones(shape, bool)
         if self._trace:
-            position_m[:], present[:] = self._trace.at(self.round)
+            position_m[:], present[:] = self._trace.at(rounds)
         else:
-            mobility.advance(self._motion, self.seeds, self.round, self._moving, position_m)
+            mobility.advance(self._motion, self.seeds, rounds, self._moving, position_m)
         return position_m, present

@@ -1,9 +1,7 @@
 """Readers for ns-2, BonnMotion and SUMO FCD files. Each gives a straight-line path per node."""
 
-import gzip
 import math
 import re
-import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ from xml.parsers import expat
 import numpy as np
 
 from ransim_fast.errors import InputError
+from ransim_fast.text_files import read_text
 
 MAX_BYTES = 256 << 20  # after unpacking
 MAX_VALUE = 1e9
@@ -30,7 +29,7 @@ class NodePath(NamedTuple):
 
 
 def read_paths(path: Path) -> list[NodePath]:
-    text = _text(path)
+    text = read_text(path, MAX_BYTES)
     opening = re.search(r"^[ \t]*([^#\s])", text, re.MULTILINE)
     if not opening:
         raise InputError("the trace is empty")
@@ -38,22 +37,6 @@ def read_paths(path: Path) -> list[NodePath]:
     if not (paths := read(text)):
         raise InputError("the trace has no nodes")
     return paths
-
-
-def _text(path: Path) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except UnicodeDecodeError:
-        raise InputError("the trace is not UTF-8 text; a gzipped one must end in .gz") from None
-    except (EOFError, zlib.error):
-        raise InputError("the gzip stream is cut off or damaged") from None
-    except OSError as error:
-        raise InputError(f"cannot read the trace: {error.strerror or error}") from None
-    if len(text) > MAX_BYTES:
-        raise InputError(f"the trace is larger than the limit of {MAX_BYTES >> 20} MiB unpacked")
-    return text
 
 
 def _number(word: str, line: int) -> float:

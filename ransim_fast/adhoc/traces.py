@@ -44,8 +44,8 @@ class Trace:
                 present[:, node] = ((seconds >= stays[:, :1]) & (seconds <= stays[:, 1:])).any(0)
         return cls(Path(path).name, position_m - position_m.min((0, 1)), present)
 
-    def at(self, second: int) -> tuple[np.ndarray, np.ndarray]:
-        second = min(second, len(self.present) - 1)
+    def at(self, second: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        second = np.minimum(second, len(self.present) - 1)
         return self.position_m[second], self.present[second]
 
     def fitted(self, scenario: AdHocScenario) -> AdHocScenario:

@@ -146,7 +146,7 @@ def test_the_shipped_model_beats_persistence(run):
         ("evaluate --policies dmac --scenario vanets", "did you mean 'vanet'"),
         ("evaluate --policies dmac --nodes 0", "nodes must be"),
         ("evaluate --policies dmac --range-m -1", "range_m must be"),
-        ("evaluate --policies dmac --trace absent", "cannot read the trace"),
+        ("evaluate --policies dmac --trace absent", "cannot read the file"),
         ("train --data absent --out m", "is not a data set"),
         ("walk", "unknown verb"),
     ],

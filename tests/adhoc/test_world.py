@@ -19,7 +19,9 @@ def walk(scenario, rounds):
     state, seeds = np.zeros((1, scenario.nodes, mobility.STATE)), np.array([1], np.uint64)
     positions_m, states = np.zeros((rounds, 1, scenario.nodes, 3)), []
     for round_, position_m in enumerate(positions_m):
-        mobility.advance(mobility.Motion.of(scenario), seeds, round_, state, position_m)
+        mobility.advance(
+            mobility.Motion.of(scenario), seeds, np.full(len(seeds), round_), state, position_m
+        )
         states.append(state[0].copy())
     return positions_m[:, 0], np.array(states)
 

@@ -1,23 +1,24 @@
-"""Which scenarios, or which trace, a command's flags ask for."""
+"""Which scenarios, or which trace, a command or an environment asks for."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from ransim_fast import InputError
 from ransim_fast.adhoc import AdHocScenario
 from ransim_fast.adhoc.scenario import presets
 from ransim_fast.adhoc.traces import Trace
-from ranwm.evaluate import require_distinct
+from ransim_fast.errors import InputError, require_distinct
+
+Source = AdHocScenario | str | os.PathLike[str]
 
 
 def load_places(
-    sources: Sequence[str | AdHocScenario] | str,
-    trace: Path | None = None,
+    sources: Sequence[Source] | Source,
+    trace: str | os.PathLike[str] | None = None,
     nodes: int | None = None,
     range_m: float | None = None,
     duration_s: int | None = None,
 ) -> tuple[list[AdHocScenario], Trace | None]:
-    listed = [sources] if isinstance(sources, str | Path | AdHocScenario) else sources
+    listed = [sources] if isinstance(sources, str | os.PathLike | AdHocScenario) else sources
     named = [each for source in listed for each in (presets() if source == "all" else [source])]
     scenarios = [AdHocScenario.load(source) for source in named]
     if not scenarios:

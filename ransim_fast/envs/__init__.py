@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo environments. Importing `ransim_fast` registers the Gymnasium ones."""

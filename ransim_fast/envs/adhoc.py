@@ -1,0 +1,89 @@
+"""An ad hoc network as a reinforcement-learning task: a step is a round."""
+
+import os
+
+import numpy as np
+from gymnasium.spaces import Box, MultiBinary
+
+from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
+from ransim_fast.adhoc.kernel import kernel
+from ransim_fast.adhoc.places import load_places
+from ransim_fast.envs.base import entry_points
+
+# Positions are shares of the area's longest side, speeds are in ranges a second, and the charge
+# is a share of the scenario's mean battery.
+COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "charge", "head", "active", "neighbours")
+LARGEST_VALUE = 1e12
+
+
+class AdHocTask:
+    """An action is a bit for each node: be a head. The reward is the share of nodes served.
+
+    Args:
+        scenario: A preset, a file or an `AdHocScenario`.
+        nodes: Another number of nodes, at the same density.
+        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+    """
+
+    def __init__(
+        self,
+        scenario: AdHocScenario | str | os.PathLike[str] = "manet",
+        nodes: int | None = None,
+        trace: str | os.PathLike[str] | None = None,
+    ) -> None:
+        (self.scenario,), self._trace = load_places(scenario, trace, nodes)
+        self.observation_space = Box(
+            -LARGEST_VALUE, LARGEST_VALUE, (self.scenario.nodes, len(COLUMNS))
+        )
+        self.action_space = MultiBinary(self.scenario.nodes)
+
+    def reset(self, seeds: np.ndarray, only: np.ndarray | None = None) -> np.ndarray:
+        if only is None:
+            self.simulator = AdHocSimulator(self.scenario, seeds, self._trace)
+        else:
+            self.simulator.restart(only, seeds[only])
+        return self._observe()
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
+        served, dead = self.simulator.step(actions).served, self.simulator.dead
+        return self._observe(), served.sum(1) / served.shape[1], dead, self.simulator.capped & ~dead
+
+    def totals(self) -> dict[str, np.ndarray]:
+        return self.simulator.metrics()
+
+    def _observe(self) -> np.ndarray:
+        now, scenario = self.simulator.network, self.scenario
+        seen = np.empty((*now.active.shape, len(COLUMNS)), np.float32)
+        _fill(
+            seen.reshape(-1, len(COLUMNS)),
+            now.position_m.reshape(-1, 3),
+            now.velocity_m_per_s.reshape(-1, 3),
+            now.energy_j.ravel(),
+            now.head.ravel(),
+            now.active.ravel(),
+            now.links.first,
+            (1 / now.size_m[0].max(), 1 / scenario.range_m, 1 / scenario.energy.battery_j),
+        )
+        return seen
+
+
+@kernel
+def _fill(
+    rows: np.ndarray,
+    position_m: np.ndarray,
+    velocity_m_per_s: np.ndarray,
+    energy_j: np.ndarray,
+    head: np.ndarray,
+    active: np.ndarray,
+    first_link: np.ndarray,
+    scales: tuple[float, float, float],
+) -> None:
+    for u in range(len(rows)):
+        for axis in range(3):
+            rows[u, axis] = position_m[u, axis] * scales[0]
+            rows[u, 3 + axis] = velocity_m_per_s[u, axis] * scales[1]
+        rows[u, 6], rows[u, 7], rows[u, 8] = energy_j[u] * scales[2], head[u], active[u]
+        rows[u, 9] = first_link[u + 1] - first_link[u]
+
+
+make, make_vec = entry_points(AdHocTask)

@@ -1,0 +1,120 @@
+"""The RAN as a reinforcement-learning task: a step is a second, and its reward minus its cost."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from ransim_fast.envs.base import entry_points
+from ransim_fast.errors import InputError, whole_number
+from ransim_fast.rules import MIN_POWER_DB, Rule
+from ransim_fast.scenario import Scenario
+from ransim_fast.simulator import History, Simulator
+
+Source = Scenario | str | os.PathLike[str]
+LARGEST_FIELD = 1e12
+
+
+class RanTask:
+    """Actions are θ, with each parameter's box mapped to [-1, 1]; values outside are clipped.
+
+    Args:
+        scenario: A preset, a file or a `Scenario`. Of several, seed s gets number s % count.
+        rule: Whose θ the agent sets.
+        per_cell: An action holds a θ for each cell, one after another.
+        history_s: An observation holds this many seconds of fields, oldest first.
+        threads: Over which a batch is spread; every core if None.
+    """
+
+    def __init__(
+        self,
+        scenario: Source | Sequence[Source] = "nominal",
+        rule: str = "queue",
+        per_cell: bool = False,
+        history_s: int = 1,
+        threads: int | None = 1,
+    ) -> None:
+        sources = [scenario] if isinstance(scenario, Scenario | str | os.PathLike) else scenario
+        self.scenarios = [Scenario.load(source) for source in sources]
+        if len({(s.layout, s.control.episode_s) for s in self.scenarios}) != 1:
+            raise InputError("name one scenario, or several with the same cells, slices and length")
+        self.scenario = first = self.scenarios[0]
+        self.rule, self.per_cell, self.threads = Rule.named(rule, first), per_cell, threads
+        longest_s = min(each.history_s for each in self.scenarios)
+        self.history_s = whole_number("history_s", history_s, 1, longest_s)
+        low = [MIN_POWER_DB * name.endswith(".power_db") for name in first.field_names]
+        self.observation_space = Box(np.array(low * history_s, np.float32), LARGEST_FIELD)
+        self.action_space = Box(-1, 1, ((first.cells if per_cell else 1) * self.rule.size,))
+
+    def observation(self, history: History) -> np.ndarray:
+        return history.observations[:, -self.history_s :].reshape(len(history.theta), -1)
+
+    def theta(self, actions: ArrayLike) -> np.ndarray:
+        """(B, action) as θ: (B, P), or (B, cells, P)."""
+        unit = (np.asarray(actions, np.float32) + 1) / 2
+        cells = (self.scenario.cells,) * self.per_cell
+        return self.rule.from_unit(unit.reshape(-1, *cells, self.rule.size))
+
+    def controller(self, policy: Callable[[np.ndarray], ArrayLike]) -> "PolicyController":
+        """A function from a batch of observations to actions, as `evaluate` and `play` take it."""
+        return PolicyController(self.rule.name, self, policy)
+
+    def reset(self, seeds: np.ndarray, only: np.ndarray | None = None) -> np.ndarray:
+        assert only is None, "episodes of one length end together"
+        self.turns = seeds % np.uint64(len(self.scenarios))
+        self._simulators = [
+            (own, Simulator(scenario, seeds[own], self.rule.name, self.threads))
+            for turn, scenario in enumerate(self.scenarios)
+            if len(own := np.flatnonzero(self.turns == turn))
+        ]
+        self._seen = np.empty((len(seeds), *self.observation_space.shape), np.float32)
+        for own, simulator in self._simulators:
+            self._seen[own] = self.observation(simulator.history)
+        self._second, self._cost = 0, np.zeros(len(seeds))
+        return self._seen.copy()
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
+        theta, (own, simulator) = self.theta(actions), self._simulators[0]
+        if len(own) == len(theta):
+            latest, cost = simulator.step(theta)
+        else:
+            self.rule.checked(theta)  # before any of them moves
+            latest = np.empty((len(theta), self.scenario.layout.width), np.float32)
+            cost = np.empty(len(theta))
+            for own, simulator in self._simulators:
+                latest[own], cost[own] = simulator.step(theta[own])
+        if self.history_s > 1:
+            self._seen = np.concatenate([self._seen[:, latest.shape[1] :], latest], axis=1)
+            latest = self._seen.copy()
+        self._second += 1
+        self._cost += cost
+        terminated, truncated = np.zeros((2, len(cost)), bool)
+        truncated[:] = self._second >= self.scenario.control.episode_s
+        return latest, -cost, terminated, truncated
+
+    def totals(self) -> dict[str, np.ndarray]:
+        return {"cost": self._cost}
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyController:
+    rule: str
+    task: RanTask
+    policy: Callable[[np.ndarray], ArrayLike]
+
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> None:
+        own = self.task.scenario
+        if scenario.layout != own.layout or scenario.history_s < self.task.history_s:
+            raise InputError(
+                f"this policy was made for the cells, slices and history of {own.name}, "
+                f"and scenario {scenario.name} has others"
+            )
+
+    def act(self, state: None, history: History) -> tuple[np.ndarray, None]:
+        return self.task.theta(self.policy(self.task.observation(history))), None
+
+
+make, make_vec = entry_points(RanTask)

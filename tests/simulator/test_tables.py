@@ -1,0 +1,142 @@
+import gzip
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ransim_fast import InputError, tables
+from ransim_fast.tables import reading
+
+CLEAN = "time,job size,note\n0.5,1200.25,a\n2.25,3,b\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *names, file="table.csv"):
+        (tmp_path / file).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tables.read_table(tmp_path / file, names or ["time", "job size"])
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", ",,\n"),
+        "sep=;\nnote; TIME ;Job_Size\na;0,5;1.200,25\nb;2,25;3\n",
+        'Time,Job Size\n"0,5","1 200,25"\n"2,25",3\n',
+        'time, job size, note\n.5, "1,200.25", "a, b"\n225e-2, +3.0, "two\nlines"\n',
+        "Jobs by time, from the lab\n,,\n\n" + CLEAN.replace("a\n", "a\n\n,,\n  \n") + ",,\n\n",
+        "# " + CLEAN.replace("a\n", "a\n# a remark\n"),
+        CLEAN.replace("a\n", "a\ntime,job size,note\n"),
+        ",time,job size\n0,0.5,1200.25\n1,2.25,3\n",
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_values(read, text):
+    table = read(text)
+    assert tables.times_s(table, "time").tolist() == [0.5, 2.25]
+    assert tables.numbers(table, "job size").tolist() == [1200.25, 3]
+
+
+def test_gzip_parquet_lone_columns_and_empty_cells(read, tmp_path):
+    assert len(read(gzip.compress(CLEAN.encode()), file="table.csv.gz")) == 2
+    assert tables.numbers(read("time\n0,5\n12,25\n", "time"), "time").tolist() == [0.5, 12.25]
+    holes = tables.numbers(read("time,job size\n1,\n2,N/A\n3,nan\n4,\u22125\n"), "job size")
+    assert np.array_equal(holes, [np.nan] * 3 + [-5], equal_nan=True)
+    start = datetime(2024, 1, 31, 23, 59, 59)
+    frame = pl.DataFrame({"Time": [start + timedelta(seconds=1.5), start], "job size": [3, None]})
+    frame.write_parquet(tmp_path / "[1].parquet")
+    table = tables.read_table(tmp_path / "[1].parquet", ["time", "job size"])
+    assert tables.times_s(table, "time").tolist() == [1.5, 0]
+    assert np.array_equal(tables.numbers(table, "job size"), [3, np.nan], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("2024-01-31 23:59:59", "2024-02-01 00:00:00.5"),
+        ("2024-01-31T23:59:59.000000000Z", "2024-02-01T01:30:00.5+01:30"),
+        ("2024/1/31 23:59:59 UTC", "2024/2/1 0:00:00,5 UTC"),
+        ("31/01/2024 23:59:59", "01/02/2024 00:00:00.5"),
+        ("1/31/24 11:59:59 PM", "2/1/24 12:00:00.5 AM"),
+        ("01.02.2024 23:59:59", "02.02.2024 00:00:00,5"),
+        ("01/02/2024 10:00:00", "01/02/2024 10:00:01.5"),
+        ("31-Jan-24 23:59:59", "1 February 2024 00:00:00.5"),
+        ("Wed, Jan 31st, 2024 at 11:59:59 p.m.", "20240201T00:00:00.5"),
+        ("10:59:59", "11:00:00.5"),
+        ("1706745599", "1706745600.5"),
+        ("1706745599000", "1706745600500"),
+        ("1706745599000000000", "1706745600500000000"),
+    ],
+)
+def test_spellings_of_two_times_that_are_one_and_a_half_seconds_apart(read, first, second):
+    table = read(f'time,job size\n"{second}",1\n"{first}",1\n')
+    assert tables.times_s(table, "time") == pytest.approx([1.5, 0], abs=1e-6)
+
+
+def test_a_times_unit_comes_from_its_name_unless_it_is_given(read):
+    table = read("Time (ms)\n1500\n", "time (ms)")
+    assert [tables.times_s(table, "time (ms)", unit)[0] for unit in (None, "s")] == [1.5, 1500]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("time,job size\n\n", "no rows under its header"),
+        ("time,job sise\n1,2\n", "unknown column 'job size': did you mean 'job sise'"),
+        ("time,job size,job size\n1,2,3\n", "columns 2 and 3 are both named"),
+        (
+            "time,job size\n1,2\n2,3,5\n",
+            "line 3: it has 3 cells and the header has 2, so a decimal",
+        ),
+        ("time,job size,note\n1,2,a\n2,3\n4,5,b", "line 3: it has 2 cells and the header has 3"),
+        ('time,job size\n1,"2\n2,3\n', "line 2: a quoted cell is not closed"),
+        ('time,job size\n1,"1,200"\n', "line 2, column job size: '1,200' could be a whole number"),
+        ("time;job size\n1;1.200\n", "'1.200' could be a whole number or a fraction"),
+        (
+            "time;job size\n1;1,5\n2;2,5\n3;3.5\n",
+            "line 4.*'3.5' is not a number with a decimal comma",
+        ),
+        (
+            "A title\n\ntime,job size\n1,2\n\n2,3 kB\n",
+            "line 6, column job size: '3 kB' is not a number",
+        ),
+        ("time,job size\n1,2\n2,inf\n", "'inf' is not a number"),
+        ("time,job size\n1,2\nTotal,2\n", "line 3, column time: 'Total' is not a number"),
+        (
+            "time,job size\n1,2\n,2\n",
+            "line 3, column time: an empty cell is where a time should be",
+        ),
+        ("time,job size\n01/02/2024 1:00,1\n02/02/2024 1:00,1\n", "its day or its month first"),
+        ("time,job size\n2024-02-30 1:00:00,1\n", "is not a time"),
+        ("time,job size\n29:28.4,1\n", "is not a time"),
+        ("time,job size\n10:28,1\n", "could be hours or minutes"),
+        ("time,job size\n23:59:59,1\n00:00:01,1\n", "may be on another day"),
+        ("time,job size\n2024-01-01 1:00Z,1\n2024-01-01 2:00,1\n", "time zone"),
+        ("time,job size\n1.67708E+12,1\n", "has lost its last digits"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        table = read(text)
+        tables.times_s(table, "time"), tables.numbers(table, "job size")
+
+
+def test_tables_past_the_limits_are_refused(read, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="limit of 1 MiB unpacked"):
+        read(gzip.compress(b"1,2\n" * 300_000), file="table.csv.gz")
+    monkeypatch.setattr(reading, "MAX_ROWS", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 rows"):
+        read(CLEAN + "1,2,c\n" * 2000)
+    with pytest.raises(InputError, match="not a whole Parquet file"):
+        read(CLEAN, file="table.parquet")
