@@ -1,0 +1,1 @@
+"""World models of a real network, learned from its KPI log."""

@@ -1,0 +1,110 @@
+"""Learn how a log's KPIs answer to its controls."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ransim_fast import InputError
+from ransim_fast.errors import whole_number
+from ransim_fast.threads import thread_count
+from ranwm import storage
+from ranwm.data.dataset import digest
+from ranwm.logs.score import print_scores
+
+
+def fit(
+    file: Path,
+    /,
+    time: str,
+    controls: Sequence[str],
+    targets: Sequence[str],
+    out: Path,
+    run: Sequence[str] = (),
+    context: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    gap_steps: float = 1.8,
+    members: int = 8,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Fit an ensemble that forecasts 5 rows of a KPI table from 4, given those rows' controls.
+
+    Args:
+        file: A CSV or Parquet table.
+        time: Its column of times: numbers or dates.
+        controls: Columns that were set: numbers or text.
+        targets: Columns of numbers to forecast.
+        out: A new or empty folder, or that of the same command interrupted.
+        run: Columns that tell runs apart. If unset, the table is one run.
+        context: Columns to read in the history, but neither to forecast nor to set.
+        labels: Controls or context whose numbers are only names, as a scheduler's are.
+        gap_steps: Rows further apart than this many usual steps have a gap between them.
+        members: Of the ensemble.
+        steps: Of gradient descent for each network. By the log's size if unset.
+        seed: Of the first weights and of the batches.
+        threads: Every core if unset.
+        device: Where to train: cpu, cuda, or any other that torch has.
+    """
+    options = storage.deciding(locals())
+    out, threads = Path(out), thread_count(threads)
+    whole_number("members", members, 1, 64)
+    whole_number("seed", seed, 0, 2**32 - 1)
+    if not 1 < gap_steps <= 1e9:
+        raise InputError(f"gap_steps must be above 1, not {gap_steps}")
+    run, targets, controls, context, labels = (
+        [names] if isinstance(names, str) else names
+        for names in (run, targets, controls, context, labels)
+    )
+
+    from ranwm.logs.log import read_new
+
+    roles: Any = {"target": targets, "control": controls, "context": context}
+    log = read_new(Path(file), time, run, roles, labels, gap_steps)
+    starts = log.windows(Path(file))
+
+    from ranwm.logs.coverage import logged_settings
+    from ranwm.logs.model import KIND
+    from ranwm.logs.training import Course
+    from ranwm.trainer import checked_device
+    from ranwm.weights import save_weights
+
+    course = Course(log, starts, seed, checked_device(device))
+    steps = whole_number("steps", course.default_steps() if steps is None else steps, 1, 10**8)
+    job = {
+        "physics_version": None,
+        "command": storage.command_line("logs fit", options.pop("file"), **options),
+        "log_digest": digest([log.values, starts]),
+        "schema": msgspec.to_builtins(log.schema),
+    }
+    storage.claim(out, job)
+    model, validation = course.run(members, steps, out, threads)
+    save_weights(out, model)
+    result = {
+        "rows": len(log.values),
+        "runs": len(log.run_names),
+        "windows": len(starts),
+        "empty_cells": log.holes(),
+        "step_s": log.schema.step_s,
+        "steps": steps,
+        "validation": validation,
+    }
+    stored = {
+        "groups": course.groups,
+        "members": members,
+        "settings": logged_settings(log.schema, log.values),
+    }
+    storage.finish(out, KIND, result | job | stored)
+    return result | {"out": str(out)}
+
+
+def show(result: dict[str, Any]) -> None:
+    held_out = "runs" if result["runs"] > 1 else "stretches of the one run"
+    print(
+        f"{result['rows']:,} rows, {result['step_s']:.3g} s apart, gave {result['windows']:,} "
+        f"windows. The model is in {result['out']}"
+    )
+    print_scores(f"On held-out {held_out}", result["validation"], result["empty_cells"])
