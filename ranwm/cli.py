@@ -1,6 +1,7 @@
 """The command line. A verb is a module with a function of its name, and `show` for its result."""
 
 import json
+import keyword
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -15,6 +16,8 @@ VERBS = {
     "validate": "hold world models against the true simulator",
     "play": "write a page that plays episodes, with a map and forecasts",
     "study": "tune, collect, train, run DAgger and evaluate, from nothing",
+    "sweep": "compare controllers at each value of a scenario key",
+    "logs": "the verbs for KPI logs of real networks",
     "adhoc": "the verbs for ad hoc networks",
 }
 ADHOC_VERBS = {
@@ -26,13 +29,20 @@ ADHOC_VERBS = {
     "study": "remake the shipped policy, its model-free twin and the ablations",
     "trace": "count a mobility trace's nodes and links",
 }
+LOGS_VERBS = {
+    "import": "join a folder of SCOPE-format files into one table",
+    "fit": "learn how a log's KPIs answer to its controls",
+    "score": "hold a fitted model against another log",
+    "whatif": "forecast the rows after a log's last, under controls that you set",
+}
+GROUPS = {"adhoc": ADHOC_VERBS, "logs": LOGS_VERBS}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     group, verbs = ["ranwm"], VERBS
-    if words[:1] == ["adhoc"]:
-        group, verbs, words = ["ranwm", "adhoc"], ADHOC_VERBS, words[1:]
+    if words and words[0] in GROUPS:
+        group, verbs, words = ["ranwm", words[0]], GROUPS[words[0]], words[1:]
     verb, *rest = words or ["--help"]
     if verb in ("-h", "--help"):
         print(f"usage: {' '.join(group)} VERB [OPTIONS] [--json]\n")
@@ -41,8 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     elif verb == "--version":
         print("ranwm", import_module("ranwm").__version__)
     elif verb in verbs:
-        module = import_module(".".join([*group, verb]))
-        run(getattr(module, verb), module.show, rest, " ".join(group))
+        name = verb + "_" * keyword.iskeyword(verb)
+        module = import_module(".".join([*group, name]))
+        run(getattr(module, name), module.show, rest, " ".join(group))
     else:
         from ransim_fast.errors import unknown
 
@@ -67,9 +78,9 @@ def run(
         with progress.shown():
             result = tyro.cli(
                 function,
-                prog=f"{group} {function.__name__}",
+                prog=f"{group} {function.__name__.rstrip('_')}",
                 description=f"{summary} With --json, the result prints as one JSON object.",
-                args=[argument for argument in arguments if argument != "--json"],
+                args=_with_lists_joined([word for word in arguments if word != "--json"], function),
                 config=(tyro.conf.FlagCreatePairsOff,),
             )
     except InputError as error:
@@ -82,6 +93,23 @@ def run(
         print(json.dumps(result, allow_nan=False))
     else:
         show(result)
+
+
+def _with_lists_joined(words: list[str], function: Callable[..., Any]) -> list[str]:
+    """`--set a --set b` means `--set a b`. The parser alone would keep only b."""
+    lists = {name for name, kind in function.__annotations__.items() if "Sequence" in str(kind)}
+    groups: dict[object, list[str]] = {}
+    current = groups.setdefault(None, [])
+    for index, word in enumerate(words):
+        flag, has_value, value = word.partition("=")
+        if not word.startswith("--"):
+            current.append(word)
+        elif (name := flag[2:].replace("-", "_")) in lists:
+            current = groups.setdefault(name, [flag])
+            current += [value] if has_value else []
+        else:
+            current = groups.setdefault(index, [word])
+    return [word for group in groups.values() for word in group]
 
 
 def _fail(message: object, status: int = 2) -> NoReturn:

@@ -1,21 +1,24 @@
 """Simulate episodes into a data set."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ransim_fast import InputError, Rule, Scenario, capacity
+import numpy as np
+
+from ransim_fast import InputError, Rule, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
-from ransim_fast.threads import spans, thread_count
-from ranwm import cli, seeds, storage
-from ranwm.controllers import baseline, load_controller, with_budget
+from ransim_fast.threads import spans
+from ranwm import cli, own_code, seeds, storage
+from ranwm.arguments import Scenarios
+from ranwm.controllers import baseline, load_controller, search_of, with_budget
 from ranwm.data import dataset
 from ranwm.data.simulate import Recipe, simulate
-from ranwm.episodes import batch_size, torch_threads
+from ranwm.episodes import batch_size
 from ranwm.mix import load_scenarios, widen
 from ranwm.planning.fixed import Fixed
+from ranwm.planning.oracle import Oracle
 from ranwm.planning.planner import Planner
 from ranwm.planning.protocol import Controller
 
@@ -26,7 +29,7 @@ MAX_EPISODE_BYTES = 1 << 30
 def collect(
     episodes: int,
     out: Path,
-    scenario: Sequence[str] = PRESETS,
+    scenario: Scenarios = PRESETS,
     rule: str | None = None,
     controller: str | None = None,
     samples: int | None = None,
@@ -40,6 +43,7 @@ def collect(
     variations: int = 0,
     seed: int = seeds.TRAINING,
     threads: int | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Simulate episodes under noisy reactive control and random θ, and store them.
 
@@ -47,8 +51,8 @@ def collect(
         episodes: How many.
         out: A new or empty folder, or that of the same command interrupted.
         scenario: Presets or TOML files, which take turns over the episodes.
-        rule: queue, lookahead or direct. That of --controller, or else queue, if unset.
-        controller: Explore around this one, by name or folder. The rule's shipped tuning if unset.
+        rule: queue, lookahead, direct or module:object. That of --controller, or queue, if unset.
+        controller: Explore around this one. The rule's shipped tuning, or its default, if unset.
         samples: Of that controller's search, in place of its own.
         iterations: Likewise. With 0, `causal` acts on its proposal alone.
         exploration: From 0, the controller as it is, to 1, the full mix of noise and random θ.
@@ -60,57 +64,67 @@ def collect(
         variations: Use this many variations in load, bursts, tenants, cells and cost weights.
         seed: Of the first episode.
         threads: Every core if unset. The result does not depend on it.
+        cluster: The address of a Dask scheduler, to run on its workers.
     """
-    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
-    out, threads = Path(out), thread_count(threads)
+    options = storage.deciding(locals())
+    out = Path(out)
     all_seeds, scenarios = seeds.episode_seeds(seed, episodes), load_scenarios(scenario)
     first = scenarios[0]
     if whole_number("variations", variations, 0, 10_000):
         scenarios = load_scenarios(widen(scenarios, min(variations, episodes), seed))
     scenarios = scenarios[:episodes]
-    behaviour = with_budget(_behaviour(controller, rule, scenarios), samples, iterations)
+    behaviour, acts_per_cell = _behaviour(controller, rule, scenarios)
+    behaviour = with_budget(behaviour, samples, iterations)
     if not 0 <= exploration <= 1:
         raise InputError(f"exploration must be from 0 to 1, not {exploration}")
     horizon_s = first.horizon_s if horizon_s is None else horizon_s
     recipe = Recipe(
         exploration,
-        per_cell or (isinstance(behaviour, Planner) and behaviour.search.per_cell),
+        per_cell or acts_per_cell,
         whole_number("branches", branches, 0, 1024),
         whole_number("futures", futures, 1, 1024),
         whole_number("branch_every_s", branch_every_s, 1, 86_400),
         whole_number("horizon_s", horizon_s, first.shared_s + 1, 60),
     )
     box = Rule.named(behaviour.rule, first)
-    tuned = behaviour if isinstance(behaviour, Fixed) else getattr(behaviour, "baseline", None)
+    tuned = behaviour.baseline if isinstance(behaviour, Planner | Oracle) else behaviour
+    tuned = tuned if isinstance(tuned, Fixed) else baseline(box.name)
     shards = _plan_shards(out, scenarios, all_seeds, recipe)
     job = {
         "command": storage.command_line("collect", **options),
-        "rule": box.name,
-        "theta": dict(
-            zip(box.names, (tuned or baseline(box.name)).theta_for(first).tolist(), strict=True)
-        ),
+        **own_code.describe_rule(box),
+        "controller_digest": own_code.digest_of(controller),
+        "theta": dict(zip(box.names, tuned.theta_for(first).tolist(), strict=True)),
         "recipe": asdict(recipe),
         "seeds": [[all_seeds.start, all_seeds.stop]],
         **storage.describe(scenarios),
     }
-    with torch_threads(1):
-        return dataset.write_dataset(
-            job,
-            dataset.KIND,
-            shards,
-            dataset.array_names(branches > 0),
-            lambda shard: simulate(behaviour, shard.scenario, shard.seeds, recipe),
-            threads,
-        )
+    return dataset.write_dataset(
+        job,
+        dataset.KIND,
+        shards,
+        dataset.array_names(branches > 0),
+        lambda shard: simulate(behaviour, box.name, shard.scenario, shard.seeds, recipe),
+        threads,
+        cluster,
+    )
 
 
-def _behaviour(source: str | None, rule: str | None, scenarios: list[Scenario]) -> Controller:
+def _behaviour(
+    source: str | None, rule: str | None, scenarios: list[Scenario]
+) -> tuple[Controller, bool]:
+    """The controller to explore around, and whether it gives each cell its own θ."""
     controller = baseline(rule or "queue") if source is None else load_controller(source)
     if rule not in (None, controller.rule):
         raise InputError(f"controller {source} uses the {controller.rule} rule, not {rule}")
     for scenario in scenarios:  # refuse a misfit before the folder is taken
         controller.start(scenario, [0])
-    return controller
+    trial = Simulator(scenarios[0], [0], controller.rule)  # a user's rule may not compile
+    if not isinstance(controller, Fixed | Planner | Oracle):
+        theta, _ = controller.act(controller.start(scenarios[0], [0]), trial.history)
+        return controller, np.ndim(theta) == 3
+    search = search_of(controller)
+    return controller, bool(search and search.per_cell)
 
 
 def _plan_shards(

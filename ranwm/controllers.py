@@ -1,11 +1,16 @@
-"""Controllers by name or folder."""
+"""Controllers by name, folder or reference."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ransim_fast import Rule, Scenario
-from ranwm import storage
+from ransim_fast import InputError, Scenario
+from ransim_fast.errors import require_distinct
+from ransim_fast.references import is_reference, load_instance
+from ransim_fast.rules import resolved
+from ranwm import own_code, storage
 from ranwm.planning.cem import Search
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.oracle import Oracle
@@ -17,11 +22,28 @@ BASELINES = {"queue": "tuned", "lookahead": "lookahead"}  # the shipped tuning o
 
 
 def load_controller(source: str | os.PathLike[str] | Controller) -> Controller:
-    """A shipped controller by name, or one that `tune`, `train` or `study` stored, by folder."""
+    """A shipped name, a stored folder, or a controller or world model as `module:object`."""
+    if is_reference(source):
+        return own_code.as_controller(load_instance(str(source)), str(source))
     if not isinstance(source, str | os.PathLike):
-        return source
+        return own_code.as_controller(source, f"this {type(source).__name__}")
     folder = storage.locate(source, "controller", PRETRAINED, ["oracle"])
     return load_shipped(folder.name) if folder.parent == PRETRAINED else _read(folder)
+
+
+def load_named(
+    sources: Sequence[Any] | Mapping[str, Any], load: Callable[[Any], Any] = load_controller
+) -> dict[str, Any]:
+    """Names and folders stand for themselves; from Python, a dictionary names any objects."""
+    if isinstance(sources, Mapping):
+        named = dict(sources)
+    else:
+        listed = [sources] if isinstance(sources, str) else sources
+        require_distinct("controller or policy", [str(source) for source in listed])
+        named = {str(source): source for source in listed}
+    if not named:
+        raise InputError("name at least one controller or policy")
+    return {name: load(source) for name, source in named.items()}
 
 
 def load_shipped(name: str) -> Controller:
@@ -30,9 +52,13 @@ def load_shipped(name: str) -> Controller:
 
 def baseline(rule: str) -> Fixed:
     """The rule with its shipped tuning, or with its default θ if there is none."""
-    found = _read(PRETRAINED / BASELINES[rule]) if rule in BASELINES else Fixed(rule)
+    found = _read(PRETRAINED / BASELINES[rule]) if rule in BASELINES else Fixed(resolved(rule))
     assert isinstance(found, Fixed)
     return found
+
+
+def search_of(controller: Controller) -> Search | None:
+    return controller.search if isinstance(controller, Planner | Oracle) else None
 
 
 def with_budget(controller: Controller, samples: int | None, iterations: int | None) -> Controller:
@@ -40,23 +66,28 @@ def with_budget(controller: Controller, samples: int | None, iterations: int | N
     if not isinstance(controller, Planner | Oracle):
         return controller
     given = {"samples": samples, "iterations": iterations}
-    budget = {name: value for name, value in given.items() if value is not None}
-    return replace(controller, search=replace(controller.search, **budget))  # type: ignore[arg-type]
+    budget: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    return replace(controller, search=replace(controller.search, **budget))
 
 
 def _read(folder: Path) -> Fixed | Planner:
     with storage.opened(folder, "controller") as manifest:
         scenarios = tuple(Scenario.from_dict(table) for table in manifest["scenarios"])
         seen = tuple(range(*span) for span in manifest["seeds"])
-        rule = Rule.named(manifest["rule"], scenarios[0])
+        rule = own_code.stored_rule(manifest, scenarios[0])
         theta = rule.checked([manifest["theta"][name] for name in rule.names])
         fixed = Fixed(rule.name, theta, scenarios, seen)
         if manifest["controller"] == "fixed":
             return fixed
+        search = Search(**manifest["search"])
+        if manifest["controller"] == "own model":
+            own = own_code.new_model(manifest["model"]["reference"], rule)
+            own_code.load_state(folder, own, manifest["model"]["tensors"])
+            return Planner(own, search, fixed, seen, scenarios[0])
 
         from ranwm.models.base import Shape
         from ranwm.models.families import new_model
         from ranwm.weights import load_weights
 
         model = load_weights(folder, new_model(Shape(**manifest["model"]), scenarios[0], rule))
-        return Planner(model, Search(**manifest["search"]), fixed, seen)
+        return Planner(model, search, fixed, seen)

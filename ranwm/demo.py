@@ -41,10 +41,10 @@ def demo(
     job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
     out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
     storage.claim(out, job)
-    result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)  # type: ignore[arg-type]
+    result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)
     page, played = out / "player.html", {name: controllers[name] for name in PLAYED}
     page.unlink(missing_ok=True)  # from an interrupted demo
-    result |= play.play(page, played, PRESETS, seed, threads=threads)  # type: ignore[arg-type]
+    result |= play.play(page, played, PRESETS, seed, threads=threads)
     storage.finish(out, "demo", result | job | storage.describe(load_scenarios(PRESETS)))
     return result
 

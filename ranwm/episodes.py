@@ -1,24 +1,25 @@
-"""Running a controller in closed loop."""
+"""Running controllers in closed loop."""
 
 import math
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from threading import Event
 
 import numpy as np
 
 from ransim_fast import Scenario, Simulator, capacity
 from ransim_fast.engine_config import engine_for
+from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds
-from ransim_fast.threads import run_all, spans, thread_count
+from ransim_fast.threads import spans
 from ranwm import progress
 from ranwm.controllers import load_controller
 from ranwm.latency import LatencyHistogram
+from ranwm.planning.fixed import Fixed
 from ranwm.planning.protocol import Controller
+from ranwm.workers import Advance, Workers, workers
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
+SMALL_BATCH = 5  # episodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,75 +40,82 @@ def batch_size(scenario: Scenario) -> int:
     return max(1, BATCH_BYTES // engine_for(scenario).state_bytes)
 
 
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Hold torch, if it is loaded, to `count` threads: one, where episodes fill the cores."""
-    if (torch := sys.modules.get("torch")) is None:
-        yield
-        return
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 def run_episodes(
     controller: Controller | str,
     scenario: Scenario | str,
     seeds: Iterable[int],
     threads: int | None = None,
     record_latency: bool = False,
-    label: str = "episodes",
+    cluster: str | None = None,
 ) -> Episodes:
     """One episode for each seed. Threads share `controller`, each with a state of its own."""
-    policy, scene = load_controller(controller), Scenario.load(scenario)
-    all_seeds, threads = checked_seeds(seeds), thread_count(threads)
-    seconds = len(all_seeds) * scene.control.episode_s
-    capacity.refuse_past("bytes", 4 * seconds * scene.layout.width, capacity.MAX_BATCH_BYTES)
-    rounds = math.ceil(len(all_seeds) / (threads * batch_size(scene)))
-    parts = spans(len(all_seeds), math.ceil(len(all_seeds) / (threads * rounds)))
-    abandoned = Event()
-    with progress.bar(label, seconds) as advance, torch_threads(1):
+    pair = load_controller(controller), Scenario.load(scenario)
+    with workers(threads, cluster) as pool:
+        return run_pairs([pair], seeds, pool, record_latency)[0]
 
-        def work(part: slice) -> Episodes:
-            return _run(policy, scene, all_seeds[part], record_latency, advance, abandoned)
 
-        batches = run_all(work, parts, threads, abandoned)
+def run_pairs(
+    pairs: Sequence[tuple[Controller, Scenario]],
+    seeds: Iterable[int],
+    pool: Workers,
+    record_latency: bool,
+) -> list[Episodes]:
+    """Each controller on its scenario, with the same seeds, all side by side."""
+    all_seeds = checked_seeds(seeds)
+    seconds = [len(all_seeds) * scenario.control.episode_s for _, scenario in pairs]
+    values = sum(own * pair[1].layout.width for own, pair in zip(seconds, pairs, strict=True))
+    capacity.refuse_past("bytes", 4 * values, capacity.MAX_BATCH_BYTES)
+    rules = [resolved(controller.rule) for controller, _ in pairs]
+    jobs = [
+        (index, part)
+        for index, pair in enumerate(pairs)
+        for part in spans(len(all_seeds), _batch(*pair, len(all_seeds), pool.count))
+    ]
 
-    latency = LatencyHistogram(scene) if record_latency else None
-    for batch in batches:
-        if latency and batch.latency:
-            latency.counts += batch.latency.counts
-    arrays = [(batch.observations, batch.actions, batch.costs) for batch in batches]
-    observations, actions, costs = map(np.concatenate, zip(*arrays, strict=True))
-    return Episodes(scene, all_seeds, observations, actions, costs, latency)
+    def work(job: tuple[int, slice], advance: Advance) -> list[np.ndarray]:
+        (controller, scenario), own = pairs[job[0]], all_seeds[job[1]]
+        simulator = Simulator(scenario, own, rules[job[0]], record_jobs=record_latency)
+        return _run(controller, simulator, record_latency, advance)
+
+    with progress.bar("running episodes", sum(seconds)) as advance:
+        batches = dict(enumerate(pool.map(work, jobs, advance)))
+    joined = []
+    for index, (_, scenario) in enumerate(pairs):
+        *arrays, counts = zip(
+            *(batches.pop(k) for k, job in enumerate(jobs) if job[0] == index), strict=True
+        )
+        observations, actions, costs = map(np.concatenate, arrays)
+        latency = LatencyHistogram(scenario)
+        latency.counts += sum(counts)
+        kept = latency if record_latency else None
+        joined.append(Episodes(scenario, all_seeds, observations, actions, costs, kept))
+    return joined
+
+
+def _batch(controller: Controller, scenario: Scenario, episodes: int, threads: int) -> int:
+    """A model's last bits depend on the size of its batch, so that must not follow the threads."""
+    if isinstance(controller, Fixed):
+        rounds = math.ceil(episodes / (threads * batch_size(scenario)))
+        return math.ceil(episodes / (threads * rounds))
+    small = min(SMALL_BATCH, math.ceil(episodes / 4))
+    return min(batch_size(scenario), max(small, episodes // (64 * SMALL_BATCH) * SMALL_BATCH))
 
 
 def _run(
-    controller: Controller,
-    scenario: Scenario,
-    seeds: np.ndarray,
-    record_latency: bool,
-    advance: Callable[[int], None],
-    abandoned: Event,
-) -> Episodes:
-    simulator = Simulator(scenario, seeds, controller.rule, record_jobs=record_latency)
-    latency = LatencyHistogram(scenario) if record_latency else None
-    state = controller.start(scenario, seeds.tolist())
+    controller: Controller, simulator: Simulator, record_latency: bool, advance: Advance
+) -> list[np.ndarray]:
+    """Observations, actions, costs and the counts of a latency histogram."""
+    scenario, seeds = simulator.scenario, simulator.seeds.tolist()
+    latency, state = LatencyHistogram(scenario), controller.start(scenario, seeds)
     observations, actions, costs = list(simulator.warmup.swapaxes(0, 1)), [], []
     for _ in range(scenario.control.episode_s):
-        if abandoned.is_set():
-            raise InterruptedError
         theta, state = controller.act(state, simulator.history)
         observation, cost = simulator.step(theta)
         theta = np.array(theta, np.float32)
         observations.append(observation)
         actions.append(theta if theta.ndim > 1 else np.tile(theta, (len(seeds), 1)))
         costs.append(cost)
-        if latency:
+        if record_latency:
             latency.add(simulator.jobs)
         advance(len(seeds))
-    observed, acted, paid = (np.stack(rows, axis=1) for rows in (observations, actions, costs))
-    return Episodes(scenario, seeds, observed, acted, paid, latency)
+    return [*(np.stack(rows, axis=1) for rows in (observations, actions, costs)), latency.counts]

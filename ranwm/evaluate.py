@@ -1,17 +1,18 @@
 """Compare controllers on paired seeds."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Rule, Scenario, Simulator, cost
+from ransim_fast import Rule, Scenario, Simulator, cost
+from ransim_fast.errors import require_distinct
 from ransim_fast.records import OUTCOMES
 from ranwm import cli, seeds
-from ranwm.controllers import load_controller, with_budget
-from ranwm.episodes import Episodes, run_episodes, torch_threads
+from ranwm.arguments import Named, Scenarios
+from ranwm.controllers import load_named, search_of, with_budget
+from ranwm.episodes import Episodes, run_pairs
 from ranwm.exports import Exports
 from ranwm.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.mix import load_scenarios
@@ -19,7 +20,8 @@ from ranwm.planning.fixed import Fixed
 from ranwm.planning.protocol import Controller
 from ranwm.player import figures
 from ranwm.statistics import paired_gain
-from ranwm.tables import number, print_table
+from ranwm.tables import interval, number, print_table
+from ranwm.workers import torch_threads, workers
 
 PERCENTILES = (50, 95, 99)
 TIMED_DECISIONS = 15
@@ -30,8 +32,8 @@ NOTES = {
 
 
 def evaluate(
-    controllers: Sequence[str],
-    scenario: Sequence[str] = ("nominal",),
+    controllers: Named,
+    scenario: Scenarios = ("nominal",),
     episodes: int = 20,
     seed: int = seeds.EVALUATION,
     samples: int | None = None,
@@ -39,11 +41,12 @@ def evaluate(
     report: Path | None = None,
     csv: Path | None = None,
     threads: int | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Run controllers on the same seeds, and give each one's gain over the first.
 
     Args:
-        controllers: Shipped names or folders.
+        controllers: Shipped names, folders, or your own as module:object.
         scenario: Presets or TOML files. Several are reported one by one, and pooled.
         episodes: For each scenario.
         seed: Of the first episode.
@@ -52,6 +55,7 @@ def evaluate(
         report: A new HTML file for the figures.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
+        cluster: The address of a Dask scheduler, to run on its workers.
     """
     exports = Exports.checked(report, csv)
     loaded = {
@@ -65,13 +69,10 @@ def evaluate(
         for scene in scenarios:  # refuse a misfit before the long part
             controller.start(scene, paired[:1])
         decision_ms[name] = time_decisions(controller, scenarios[0], seed)
-    runs = {
-        name: [
-            run_episodes(controller, scene, paired, threads, True, f"{name} on {scene.name}")
-            for scene in scenarios
-        ]
-        for name, controller in loaded.items()
-    }
+    with workers(threads, cluster) as pool:
+        pairs = [(controller, scene) for controller in loaded.values() for scene in scenarios]
+        in_order = iter(run_pairs(pairs, paired, pool, record_latency=True))
+    runs = {name: [next(in_order) for _ in scenarios] for name in loaded}
 
     def summary(scenes: slice) -> dict[str, Any]:
         reference = _episode_costs(next(iter(runs.values()))[scenes])
@@ -91,27 +92,6 @@ def evaluate(
     title = f"Controllers on {result['scenario']}"
     exports.write(title, result, figures.of_evaluation, ("scenario", "controller"), groups)
     return result
-
-
-def load_named(
-    sources: Sequence[Any] | Mapping[str, Any], load: Callable[[Any], Any] = load_controller
-) -> dict[str, Any]:
-    """Names and folders stand for themselves; from Python, a dictionary names any objects."""
-    if isinstance(sources, Mapping):
-        named = dict(sources)
-    else:
-        listed = [sources] if isinstance(sources, str) else sources
-        require_distinct("controller or policy", [str(source) for source in listed])
-        named = {str(source): source for source in listed}
-    if not named:
-        raise InputError("name at least one controller or policy")
-    return {name: load(source) for name, source in named.items()}
-
-
-def require_distinct(what: str, names: list[str]) -> None:
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"the {what} name '{name}' is given twice")
 
 
 def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> float:
@@ -137,7 +117,7 @@ def _summarise(
     controller: Controller, runs: list[Episodes], reference: np.ndarray, paired: range
 ) -> dict[str, Any]:
     scenario, costs = runs[0].scenario, _episode_costs(runs)
-    gain, interval = paired_gain(costs, reference)
+    gain, ends = paired_gain(costs, reference)
     latency = LatencyHistogram(scenario)
     latency.counts += sum(run.latency.counts for run in runs if run.latency)
 
@@ -151,12 +131,12 @@ def _summarise(
     ]
     names = Rule.named(controller.rule, scenario).names
     theta = np.concatenate([run.actions.reshape(-1, len(names)) for run in runs])
-    search = getattr(controller, "search", None)
+    search = search_of(controller)
     return {
         "cost": float(costs.mean()),
         "episode_costs": costs.tolist(),
         "gain": gain,
-        "gain_ci95": interval,
+        "gain_ci95": ends,
         "cost_by_component": {
             name: float(np.mean([part[name].sum() / len(paired) for part in parts]))
             for name in parts[0]
@@ -210,12 +190,11 @@ def show(result: dict[str, Any]) -> None:
 
 
 def _row(name: str, row: dict[str, Any]) -> list[str]:
-    interval = row["gain_ci95"]
     return [
         name + " *" * any(row[flag] for flag in NOTES),
         number(row["cost"]),
         number(row["gain"], "+.1%"),
-        f"{interval[0]:+.1%} to {interval[1]:+.1%}" if interval and any(interval) else "-",
+        interval(row["gain_ci95"]),
         *(number(rate, ".3f") for rate in row["on_time"].values()),
         number(row["decision_ms"], ".1f"),
     ]

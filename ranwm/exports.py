@@ -52,23 +52,29 @@ class Exports(NamedTuple):
             ]
             write_csv(Path(self.csv), [*header, "metric", "value"], rows)
         if self.report:
-            from ranwm.player.page import write_page
+            write_report(Path(self.report), title, figures_of(result), result)
 
-            about = f"{result['episodes']} episodes from seed {result['seed']}."
-            write_page(
-                Path(self.report), "report", title, {"figures": figures_of(result), "about": about}
-            )
+
+def write_report(
+    path: Path, title: str, figures: list[Any], about: str | Mapping[str, Any]
+) -> None:
+    """`about` is the page's footer, or a result whose episodes and seed it then states."""
+    from ranwm.player.page import write_page
+
+    if not isinstance(about, str):
+        about = f"{about['episodes']} episodes from seed {about['seed']}."
+    write_page(path, "report", title, {"figures": figures, "about": about})
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows([map(_inert, row) for row in (header, *rows)])
+    csv.writer(text).writerows([map(inert, row) for row in (header, *rows)])
     path.parent.mkdir(parents=True, exist_ok=True)
     with storage.atomic(path) as file:
         file.write(text.getvalue().encode())
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     is_risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
     return f"'{value}" if is_risky else value

@@ -55,15 +55,16 @@ def widen(bases: Sequence[Scenario], count: int, seed: int) -> list[Scenario]:
 
 
 def _vary(base: Scenario, index: int, rng: np.random.Generator) -> Scenario:
-    cells = base.cells
-    if not base.sites and (wanted := CELL_COUNTS[index % len(CELL_COUNTS)]) != 3:
+    cells, is_placed = base.cells, base.sites or any(t.cell for t in base.traces.values())
+    if not is_placed and (wanted := CELL_COUNTS[index % len(CELL_COUNTS)]) != 3:
         cells = wanted
     changes: dict[str, Any] = {
         "name": f"{base.name}-{index}",
         "network.cells": cells,
         "cloud.tenants": min(base.cloud.tenants * 2 ** rng.uniform(-1, 1), 1000),
-        "bursts": [_burst(base, cells, rng) for _ in range(min(rng.poisson(cells / 6), 100))],
     }
+    bursts = [_burst(base, cells, rng) for _ in range(min(rng.poisson(cells / 6), 100))]
+    changes["bursts"] = [burst for burst in bursts if burst["slice"] not in base.traces]
     for name, item in base.slices.items():
         changes[f"slices.{name}.load"] = min(item.load * 2 ** rng.uniform(-0.5, 0.5), 100)
     weights = cost.weights(base)

@@ -1,28 +1,28 @@
 """Record episodes into a page that plays them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ransim_fast import capacity
+from ransim_fast.errors import require_distinct
 from ransim_fast.threads import run_all, thread_count
 from ranwm import cli, progress, seeds
-from ranwm.controllers import BASELINES, baseline, with_budget
-from ranwm.episodes import torch_threads
-from ranwm.evaluate import load_named, require_distinct
+from ranwm.arguments import Named, Scenarios
+from ranwm.controllers import BASELINES, baseline, load_named, search_of, with_budget
 from ranwm.exports import require_new
 from ranwm.mix import load_scenarios
 from ranwm.player import ran
 from ranwm.player.page import write_page
 from ranwm.player.tape import Tape, record_tape
+from ranwm.workers import torch_threads
 
 MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
 
 
 def play(
     out: Path,
-    controllers: Sequence[str] = ("causal-cell",),
-    scenario: Sequence[str] = ("nominal",),
+    controllers: Named = ("causal-cell",),
+    scenario: Scenarios = ("nominal",),
     seed: int = seeds.EVALUATION,
     samples: int | None = None,
     iterations: int | None = None,
@@ -32,7 +32,7 @@ def play(
 
     Args:
         out: A new file.
-        controllers: Shipped names or folders.
+        controllers: Shipped names, folders, or your own as module:object.
         scenario: Presets or TOML files.
         seed: Of every episode, so that all controllers meet the same traffic.
         samples: Of every planner's search, in place of its own.
@@ -76,7 +76,7 @@ def play(
                 ]
             )
             maps.append(ran.map_of(tape, index, name))
-    searches = {name: c.search for name, c in chosen.items() if hasattr(c, "search")}
+    searches = {name: own for name, c in chosen.items() if (own := search_of(c))}
     budgets = "".join(
         f" {k} searches {s.samples} × {s.iterations} plans." for k, s in searches.items()
     )

@@ -1,13 +1,14 @@
 """Paired comparisons."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def mean_interval(values: np.ndarray) -> list[float] | None:
+def mean_interval(numbers: ArrayLike) -> list[float] | None:
     """Student's 95% interval for the mean."""
     from scipy.special import stdtrit
 
-    if len(values) < 2:
+    if len(values := np.asarray(numbers)) < 2:
         return None
     half_width = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
     return [float(values.mean() - half_width), float(values.mean() + half_width)]

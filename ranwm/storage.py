@@ -14,11 +14,16 @@ from typing import IO, Any
 
 from ransim_fast import PHYSICS_VERSION, InputError, Scenario
 from ransim_fast.errors import unknown
+from ransim_fast.references import NotFound
 from ranwm import progress
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"
+
+
+class CodeChanged(InputError):
+    """A user's rule or model no longer fits what was stored for it."""
 
 
 @contextmanager
@@ -121,8 +126,16 @@ def opened(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
             f"{folder} has format version {manifest.get('format_version')}, but this ranwm reads "
             f"version {FORMAT_VERSION}; upgrade ranwm"
         )
-    try:
+    with blamed(folder, kind):
         yield manifest
+
+
+@contextmanager
+def blamed(folder: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (NotFound, CodeChanged) as error:
+        raise InputError(f"the {kind} in {folder} uses your own code, but {error}") from None
     except (KeyError, TypeError, ValueError, IndexError, EOFError, FileNotFoundError) as error:
         cause = f"its manifest lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"the {kind} in {folder} is damaged: {cause}") from None
@@ -133,16 +146,21 @@ def describe(scenarios: list[Scenario]) -> dict[str, Any]:
     layout = scenarios[0].layout
     fields = dict.fromkeys([*layout.cell_fields, *layout.targets])
     return {
-        "scenarios": [scenario.to_dict() for scenario in scenarios],
+        "scenarios": [scenario.portable().to_dict() for scenario in scenarios],
         "fields": [" ".join([f.name, f.unit, f.role, f.likelihood or "none"]) for f in fields],
     }
 
 
-def command_line(verb: str, **options: Any) -> str:
+def deciding(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A verb's arguments, less those that say only where it runs and where its result goes."""
+    return {k: v for k, v in arguments.items() if k not in ("out", "threads", "cluster", "device")}
+
+
+def command_line(verb: str, /, *positional: Any, **options: Any) -> str:
     """The command that makes a result. Of a path only the last part is kept, for privacy."""
-    words = ["ranwm", *verb.split()]
+    words = ["ranwm", *verb.split(), *map(_word, positional)]
     for name, value in options.items():
-        if value is None or value is False:
+        if value is None or value is False or (isinstance(value, list | tuple) and not value):
             continue
         values = [] if value is True else value if isinstance(value, list | tuple) else [value]
         words += [f"--{name.replace('_', '-')}", *(_word(item) for item in values)]

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import Scenario
-from ransim_fast.errors import unknown, whole_number
+from ransim_fast.errors import require_distinct, unknown, whole_number
 from ransim_fast.scenario import PRESETS as SCENES
 from ranwm import cli, evaluate, seeds, storage
+from ranwm.arguments import Scenarios
 from ranwm.collect import collect
 from ranwm.controllers import BASELINES
 from ranwm.mix import load_scenarios
@@ -80,10 +81,12 @@ RULES = {"obs": "queue", "causal": "queue", "causal-cell": "lookahead", "latent"
 def study(
     preset: str,
     out: Path,
-    scenario: Sequence[str] = SCENES,
+    scenario: Scenarios = SCENES,
     only: Sequence[str] = (),
     seed: int = 0,
     threads: int | None = None,
+    cluster: str | None = None,
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """Make baselines and planners from nothing, each in a folder of its name, and compare them.
 
@@ -94,11 +97,13 @@ def study(
         only: Make just these planners and stop before the comparison; several may run at once.
         seed: Of the training data and first weights. Tuning and test seeds never change.
         threads: Every core if unset.
+        cluster: The address of a Dask scheduler, for everything but training.
+        device: Where to train: cpu, cuda, or any other that torch has.
     """
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     out, plan, scenarios = Path(out), PRESETS[preset], load_scenarios(scenario)
-    evaluate.require_distinct("scenario", [scene.name for scene in scenarios])
+    require_distinct("scenario", [scene.name for scene in scenarios])
     whole_number("seed", seed, 0, 1_000_000)
     for name in only:
         if name not in plan.tracks:
@@ -108,31 +113,38 @@ def study(
         **storage.describe(scenarios),
     }
     storage.claim(out, job)
+    where: dict[str, Any] = {"threads": threads, "cluster": cluster}
 
     for rule, name in BASELINES.items():
         size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
-        storage.stage(tune, out / name, rule=rule, scenario=scenarios, threads=threads, **size)
+        storage.stage(tune, out / name, rule=rule, scenario=scenarios, **size, **where)
     for name in only or plan.tracks:
         if not storage.is_finished(out / name):
-            _make_planner(name, plan.tracks[name], out, scenarios, seed, threads)
+            _make_planner(name, plan.tracks[name], out, scenarios, seed, where, device)
     if only:
         return {"made": [str(out / name) for name in only]}
 
     # The study's own models decide fifty times more slowly, so testing them is left to `evaluate`.
     compared = [*BASELINES.values(), *(name for name in plan.tracks if name.startswith("causal"))]
     result = evaluate.evaluate(
-        {name: out / name for name in compared},  # type: ignore[arg-type]
-        scenarios,  # type: ignore[arg-type]
+        {name: out / name for name in compared},
+        scenarios,
         plan.test_episodes,
         samples=plan.test_samples,
-        threads=threads,
+        **where,
     )
     storage.finish(out, "study", {"preset": asdict(plan), "result": result, **job})
     return result
 
 
 def _make_planner(
-    name: str, track: Track, out: Path, scenarios: list[Scenario], seed: int, threads: int | None
+    name: str,
+    track: Track,
+    out: Path,
+    scenarios: list[Scenario],
+    seed: int,
+    where: dict[str, Any],
+    device: str,
 ) -> None:
     source = "obs" if name == "latent" else name  # the study's two models share their first data
     latest = out / BASELINES[RULES[name]]
@@ -150,7 +162,8 @@ def _make_planner(
             width=track.width,
             start_from=earlier,
             seed=seed * 100 + key,
-            threads=threads,
+            threads=where["threads"],
+            device=device,
         )
         return folder
 
@@ -164,7 +177,7 @@ def _make_planner(
             scenario=scenarios,
             controller=latest,
             seed=seeds.STUDY + seed * SEEDS_PER_STUDY + block * SEEDS_PER_ROUND,
-            threads=threads,
+            **where,
             **_collection(name, index > 0, episodes, scenarios),
         )
         latest = fit(str(index), steps, index, latest if index else None)

@@ -22,3 +22,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 def number(value: float | None, style: str = ".2f") -> str:
     return "-" if value is None else format(value, style)
+
+
+def interval(ends: Sequence[float | None] | None) -> str:
+    return " to ".join(number(end, "+.1%") for end in ends) if ends and any(ends) else "-"

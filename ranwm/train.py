@@ -7,13 +7,16 @@ from typing import Any
 
 from ransim_fast import PHYSICS_VERSION, InputError
 from ransim_fast.errors import unknown, whole_number
+from ransim_fast.references import is_reference
 from ransim_fast.threads import thread_count
-from ranwm import cli, progress, storage
+from ranwm import cli, own_code, progress, storage
 from ranwm.controllers import load_controller
 from ranwm.data.dataset import Dataset, load_dataset
-from ranwm.episodes import torch_threads
 from ranwm.mix import require_alike
 from ranwm.tables import print_table
+from ranwm.workers import torch_threads
+
+WIDTH = 128
 
 
 def train(
@@ -22,16 +25,17 @@ def train(
     out: Path,
     steps: int | None = None,
     members: int | None = None,
-    width: int = 128,
+    width: int = WIDTH,
     start_from: str | None = None,
     seed: int = 0,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """Train a world model, and store it with a CEM planner as a controller.
 
     Args:
         data: Folders that `collect` wrote.
-        model: obs, latent, or causal, which needs data collected with --branches.
+        model: obs, latent, causal (on data with --branches), or your own as module:object.
         out: A new or empty folder, or that of the same command interrupted.
         steps: Of gradient descent. If unset, enough for a few passes over the data.
         members: Of the ensemble: 5 for obs and latent, and 1 for causal if unset.
@@ -39,45 +43,63 @@ def train(
         start_from: Go on from this controller's weights and shape, as a DAgger round does.
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
+        device: Where to train: cpu, cuda, or any other that torch has.
     """
-    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
+    options = storage.deciding(locals())
     out, threads = Path(out), thread_count(threads)
     datasets = _load_alike([data] if isinstance(data, str | Path) else data)
     whole_number("seed", seed, 0, 2**32 - 1)
     if whole_number("width", width, 8, 1024) % 4:
         raise InputError(f"width must be a multiple of 4, not {width}")
 
-    from ranwm.training import COURSES
-    from ranwm.weights import save_weights
+    job = {
+        "command": storage.command_line("train", **options),
+        "data": [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets],
+        "start_digest": own_code.digest_of(start_from),
+    }
+    described = own_code.describe_rule(datasets[0].rule) | {"theta": datasets[0].manifest["theta"]}
+    seen = {d.seeds for d in datasets}
 
-    if model not in COURSES:
-        raise unknown("model", model, COURSES)
-    earlier = None if start_from is None else load_controller(start_from)
-    with torch_threads(threads):
-        course = COURSES[model](datasets, seed, members, width, earlier)
-        steps = whole_number("steps", course.default_steps() if steps is None else steps, 1, 10**8)
-        job = {
-            "command": storage.command_line("train", **options),
-            "data": [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets],
-        }
+    if is_reference(model):
+        if (steps, members, width, start_from, device) != (None, None, WIDTH, None, "cpu"):
+            raise InputError(f"{model} trains itself, and takes only --data and --seed")
+        own = own_code.new_model(model, datasets[0].rule)
         storage.claim(out, job)
-        before = course.validation_loss()
-        course.run(steps, out)
-        result = {"steps": steps, "loss_before": before, "loss": course.validation_loss()}
+        with torch_threads(threads):
+            own.fit(datasets, seed)
+        result: dict[str, Any] = {"steps": None, "loss_before": {}, "loss": {}}
+        shape = {"reference": model, "tensors": own_code.save_state(out, own)}
+        kind, search, scenario = "own model", own_code.own_search(own), datasets[0].scenarios[0]
+    else:
+        from ranwm.trainer import checked_device, on_device
+        from ranwm.training import COURSES
+        from ranwm.weights import save_weights
 
-    seen = {d.seeds for d in datasets} | set(getattr(earlier, "seen_seeds", ()))
-    save_weights(out, course.model)
+        if model not in COURSES:
+            raise InputError(f"{unknown('model', model, COURSES)} (your own is module:object)")
+        place, earlier = checked_device(device), start_from and load_controller(start_from)
+        seen |= set(getattr(earlier, "seen_seeds", ()))
+        with torch_threads(threads):
+            course = COURSES[model](datasets, seed, members, width, earlier or None)
+            steps = course.default_steps() if steps is None else steps
+            result = {"steps": whole_number("steps", steps, 1, 10**8)}
+            storage.claim(out, job)
+            with on_device(course.model, place):
+                result["loss_before"] = course.validation_loss()
+                course.run(steps, out)
+                result["loss"] = course.validation_loss()
+        save_weights(out, course.model)
+        shape = asdict(course.model.shape)
+        kind, search, scenario = "planner", course.search(), course.model.scenario
+
     controller = {
-        "controller": "planner",
-        "rule": datasets[0].manifest["rule"],
-        "theta": datasets[0].manifest["theta"],
-        "model": asdict(course.model.shape),
-        "search": asdict(course.search()),
+        "controller": kind,
+        **described,
+        "model": shape,
+        "search": asdict(search),
         "seeds": sorted([span.start, span.stop] for span in seen),
     }
-    storage.finish(
-        out, "controller", controller | result | job | storage.describe([course.model.scenario])
-    )
+    storage.finish(out, "controller", controller | result | job | storage.describe([scenario]))
     return result | {"model": model, "out": str(out)}
 
 
@@ -99,6 +121,9 @@ def _load_alike(folders: Sequence[Path | str]) -> list[Dataset]:
 
 
 def show(result: dict[str, Any]) -> None:
+    if not result["loss"]:
+        print(f"{result['model']} is stored in {result['out']}")
+        return
     print_table(
         f"{result['model']}: {result['steps']} steps, stored in {result['out']}",
         ("held-out loss", "before", "after"),

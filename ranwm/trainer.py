@@ -2,18 +2,44 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
+from ransim_fast import InputError
 from ranwm import progress, storage
 
 CHECKPOINT_EVERY_S = 20.0
 WARMUP_SHARE = 0.03
-WEIGHT_DECAY = 0.02
+
+
+def checked_device(name: str) -> torch.device:
+    try:
+        (torch.ones(1, device=name) + 1).item()
+    except Exception as error:  # torch raises another kind for each backend that it lacks
+        raise InputError(
+            f"cannot train on device '{name}': {str(error).splitlines()[0][:150]}"
+        ) from None
+    return torch.device(name)
+
+
+@contextmanager
+def on_device(module: nn.Module, device: torch.device) -> Iterator[None]:
+    """Hold the module there, and make new tensors there. It ends on the CPU."""
+    module.to(device)
+    with nullcontext() if device.type == "cpu" else device:  # the context slows every call
+        yield
+    module.cpu()
+
+
+@torch.no_grad()
+def mean_losses(loss_at: Callable[[int], Mapping[str, Tensor]], batches: int) -> dict[str, float]:
+    losses = [loss_at(index) for index in range(batches)]
+    return {name: sum(float(each[name]) for each in losses) / batches for name in losses[0]}
 
 
 def fit(
@@ -24,6 +50,7 @@ def fit(
     checkpoint: Path,
     label: str,
     stride: int = 1,
+    decay: float = 0.02,
 ) -> None:
     """Minimise the sum of `loss_at(step)` with AdamW, resuming from `checkpoint` if it exists.
 
@@ -31,7 +58,7 @@ def fit(
     A loss that renews its data every `stride` steps is resumed only at those.
     """
     optimiser = torch.optim.AdamW(
-        parameters.values(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+        parameters.values(), betas=(0.9, 0.98), weight_decay=decay, fused=True
     )
     done = _restore(checkpoint, parameters, optimiser) if checkpoint.exists() else 0
     saved_s = time.monotonic()
@@ -72,7 +99,9 @@ def _restore(
     for key, tensor in tensors.items():
         name, _, moment = key.partition("/")
         if moment:
-            optimiser.state[parameters[name]][moment] = tensor.clone()
+            optimiser.state[parameters[name]][moment] = tensor.to(
+                parameters[name].device, copy=True
+            )
         else:
             parameters[name].data.copy_(tensor)
     return done

@@ -21,7 +21,7 @@ from ranwm.models.heads import by_cell
 from ranwm.planning.cem import Search
 from ranwm.planning.protocol import Controller
 from ranwm.seeds import generator
-from ranwm.trainer import fit
+from ranwm.trainer import fit, mean_losses
 
 VALIDATION_BATCHES = 24
 SCALE_BATCHES = 32
@@ -82,11 +82,11 @@ class Course:
     def cell_episodes(self) -> float:
         return sum(pool.sizes.sum() * pool.parts[0].scenario.cells for pool in self.training)
 
-    @torch.no_grad()
     def validation_loss(self) -> dict[str, float]:
-        batches = (self.batch(self.validation, "validation", i) for i in range(VALIDATION_BATCHES))
-        losses = [self.model.loss(batch) for batch in batches]
-        return {name: float(np.mean([loss[name] for loss in losses])) for name in losses[0]}
+        return mean_losses(
+            lambda i: self.model.loss(self.batch(self.validation, "validation", i)),
+            VALIDATION_BATCHES,
+        )
 
     def run(self, steps: int, folder: Path) -> None:
         fit(

@@ -1,20 +1,26 @@
 """Fix a rule's θ with CMA-ES on common seeds."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ransim_fast import Rule, Scenario, Simulator
+from ransim_fast import Rule, Scenario, Simulator, capacity
+from ransim_fast.engine_config import engine_for
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
-from ransim_fast.threads import run_all, thread_count
-from ranwm import cli, progress, seeds, storage
+from ransim_fast.threads import spans
+from ranwm import cli, own_code, progress, seeds, storage
+from ranwm.arguments import Scenarios
+from ranwm.episodes import batch_size
 from ranwm.mix import load_scenarios
 from ranwm.tables import print_table
+from ranwm.workers import Advance, workers
 
 WORTHWHILE_GAIN = 0.01
 POPULATION = 12
@@ -24,53 +30,54 @@ EDGE = 0.01  # of a box's width
 def tune(
     rule: str,
     out: Path,
-    scenario: Sequence[str] = PRESETS,
+    scenario: Scenarios = PRESETS,
     episodes: int = 96,
     generations: int = 50,
     seed: int = seeds.TUNING,
     threads: int | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Tune a rule until a fresh start finds nothing 1% better, and store it as a controller.
 
     Args:
-        rule: queue, lookahead or direct.
+        rule: queue, lookahead, direct, or your own as module:object.
         out: A new or empty folder.
         scenario: Presets or TOML files, which take turns over the episodes.
         episodes: Every candidate is scored on this many, always the same.
         generations: The most that one start may take.
         seed: Of the first episode.
         threads: Every core if unset.
+        cluster: The address of a Dask scheduler, to run on its workers.
     """
     out, scenarios = Path(out), load_scenarios(scenario)
     box = Rule.named(rule, scenarios[0])
-    tuning_seeds, threads = seeds.episode_seeds(seed, episodes), thread_count(threads)
+    tuning_seeds = seeds.episode_seeds(seed, episodes)
     whole_number("generations", generations, 1, 100_000)
     options = {"rule": rule, "episodes": episodes, "generations": generations, "seed": seed}
-    warmed = [
-        Simulator(item, tuning_seeds[i :: len(scenarios)], rule)
-        for i, item in enumerate(scenarios[:episodes])
-    ]
-    storage.claim(out, options | storage.describe(scenarios))
-
-    def mean_cost(unit: np.ndarray) -> float:
-        theta = box.from_unit(unit)
-        return sum(_total_cost(simulator.fork(), theta) for simulator in warmed) / episodes
+    described = own_code.describe_rule(box) | storage.describe(scenarios)
+    Simulator(scenarios[0], [seed], box.name)  # a user's rule may not compile
+    held_bytes = episodes * max(engine_for(each).state_bytes for each in scenarios)
+    capacity.refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
+    trial = Trial(box, scenarios, tuning_seeds)
 
     starts: list[dict[str, Any]] = []
-    for index in count():
-        path = out / f"start-{index}.json"
-        if not path.exists():
-            rng = seeds.generator("tune", seed, index)
-            first = rng.random(box.size) if index else box.to_unit(box.default)
-            with progress.bar(f"tuning {rule}, start {index + 1}", generations) as advance:
-                unit, cost = _minimise(mean_cost, first, generations, rng, threads, advance)
-            theta = box.centred(box.from_unit(unit))
-            storage.write_json(path, {"theta": theta.tolist(), "cost": cost})
-        starts.append(storage.read_json(path))
-        if index and starts[-1]["cost"] >= (1 - WORTHWHILE_GAIN) * min(
-            start["cost"] for start in starts[:-1]
-        ):
-            break
+    with workers(threads, cluster) as pool:
+        storage.claim(out, options | described)
+        for index in count():
+            if not (path := out / f"start-{index}.json").exists():
+                rng = seeds.generator("tune", seed, index)
+                first = rng.random(box.size) if index else box.to_unit(box.default)
+                with progress.bar(f"tuning {rule}, start {index + 1}", generations) as advance:
+                    unit, cost = _minimise(
+                        partial(pool.map, trial), first, generations, rng, advance
+                    )
+                theta = box.centred(box.from_unit(unit))
+                storage.write_json(path, {"theta": theta.tolist(), "cost": cost})
+            starts.append(storage.read_json(path))
+            if index and starts[-1]["cost"] >= (1 - WORTHWHILE_GAIN) * min(
+                start["cost"] for start in starts[:-1]
+            ):
+                break
 
     best = min(starts, key=lambda start: start["cost"])
     from_middle = np.abs(box.to_unit(np.array(best["theta"])) - 0.5)
@@ -86,25 +93,45 @@ def tune(
         "command": storage.command_line("tune", scenario=scenario, **options),
         "seeds": [[tuning_seeds.start, tuning_seeds.stop]],
     }
-    storage.finish(out, "controller", result | made | storage.describe(scenarios))
+    storage.finish(out, "controller", result | made | described)
     for path in out.glob("start-*.json"):
         path.unlink()
     return result
 
 
-def _total_cost(simulator: Simulator, theta: np.ndarray) -> float:
-    scenario: Scenario = simulator.scenario
-    shape = (len(simulator.seeds), scenario.control.episode_s, len(theta))
-    return float(simulator.run(np.broadcast_to(theta, shape))[1].sum())
+@dataclass
+class Trial:
+    """Scores a point of the unit box by its mean cost on the tuning episodes."""
+
+    box: Rule
+    scenarios: list[Scenario]
+    seeds: range
+
+    @cached_property
+    def warmed(self) -> list[Simulator]:
+        """Made where the work runs, and forked for each candidate."""
+        return [
+            Simulator(scenario, own[part], self.box.name)
+            for turn, scenario in enumerate(self.scenarios)
+            for own in [self.seeds[turn :: len(self.scenarios)]]
+            for part in spans(len(own), batch_size(scenario))
+        ]
+
+    def __call__(self, unit: np.ndarray, advance: Advance) -> float:
+        theta, total = self.box.from_unit(unit), 0.0
+        for simulator in self.warmed:
+            shape = (len(simulator.seeds), simulator.scenario.control.episode_s, len(theta))
+            total += float(simulator.fork().run(np.broadcast_to(theta, shape))[1].sum())
+            advance(0)
+        return total / len(self.seeds)
 
 
 def _minimise(
-    cost_of: Callable[[np.ndarray], float],
+    costs_of: Callable[[list[np.ndarray]], list[float]],
     first: np.ndarray,
     generations: int,
     rng: np.random.Generator,
-    threads: int,
-    advance: Callable[[int], None],
+    advance: Advance,
 ) -> tuple[np.ndarray, float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it asks for matplotlib, which only its plots need
@@ -120,7 +147,7 @@ def _minimise(
     search = cma.CMAEvolutionStrategy(first.clip(0.02, 0.98), 0.25, options)
     for generation in range(generations):
         candidates = search.ask()
-        costs = run_all(cost_of, candidates, threads)
+        costs = costs_of(candidates)
         search.tell(candidates, costs)
         if np.ptp(costs) <= 1e-3 * min(costs):
             advance(generations - generation)

@@ -1,7 +1,6 @@
 """Hold world models against the true simulator: how they rank plans, and how they forecast."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,8 @@ from ransim_fast import History, InputError, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import run_all, thread_count
 from ranwm import cli, progress, scores, seeds
-from ranwm.controllers import baseline
-from ranwm.episodes import torch_threads
-from ranwm.evaluate import load_named
+from ranwm.arguments import Named
+from ranwm.controllers import baseline, load_named
 from ranwm.exports import Exports
 from ranwm.mix import load_scenarios
 from ranwm.models.protocol import Distributions, Forecast
@@ -21,6 +19,7 @@ from ranwm.planning.planner import Planner
 from ranwm.player import figures
 from ranwm.probes import Probes, probe
 from ranwm.tables import number, print_table
+from ranwm.workers import torch_threads
 
 SAMPLES = 40  # from a forecast
 PLOTTED_PLANS = 400
@@ -29,7 +28,7 @@ LARGE_BACKLOG_S = 1.0  # of a cell's nominal compute traffic
 
 
 def validate(
-    controllers: Sequence[str],
+    controllers: Named,
     scenario: str = "nominal",
     episodes: int = 32,
     states: int = 12,
@@ -43,7 +42,7 @@ def validate(
     """Score each controller's model against the true simulator, on episodes under the tuned θ.
 
     Args:
-        controllers: Shipped names or folders, each with a world model.
+        controllers: Shipped names, folders or module:object, each with a world model.
         scenario: A preset or a TOML file.
         episodes: Forecasts are scored at each of their seconds.
         states: In each episode, at which plans are ranked.

@@ -25,7 +25,7 @@ def seeded(build: Callable[[], Module], seed: int = 0) -> Module:
 def save_weights(folder: Path, module: nn.Module) -> None:
     halved = {name: tensor.detach().half() for name, tensor in module.named_parameters()}
     with storage.atomic(folder / WEIGHTS) as file:
-        file.write(save(halved | dict(module.named_buffers())))
+        file.write(save(module.state_dict() | halved))
 
 
 def load_weights(folder: Path, module: Module) -> Module:

@@ -6,10 +6,9 @@ from typing import Any
 
 from ransim_fast import capacity
 from ransim_fast.adhoc import PHYSICS_VERSION
-from ransim_fast.threads import thread_count
+from ransim_fast.adhoc.places import load_places
 from ranwm import seeds, storage
 from ranwm.adhoc import behaviour, sequences
-from ranwm.adhoc.places import load_places
 from ranwm.collect import MAX_EPISODE_BYTES, show
 from ranwm.data import dataset
 
@@ -26,6 +25,7 @@ def collect(
     duration_s: int | None = None,
     seed: int = seeds.TRAINING,
     threads: int | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Simulate episodes under the classics and greedy covers, with noise, and store them.
 
@@ -39,9 +39,10 @@ def collect(
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         seed: Of the first episode.
         threads: Every core if unset. The result does not depend on it.
+        cluster: The address of a Dask scheduler, to run on its workers.
     """
-    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
-    all_seeds, threads = seeds.episode_seeds(seed, episodes), thread_count(threads)
+    options = storage.deciding(locals())
+    all_seeds = seeds.episode_seeds(seed, episodes)
     sources: Sequence[Any] = scenario or (
         ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]
     )
@@ -52,9 +53,7 @@ def collect(
         capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
     job = {
         "physics_version": PHYSICS_VERSION,
-        "command": storage.command_line(
-            "adhoc collect", **options | {"scenario": scenario or None}
-        ),
+        "command": storage.command_line("adhoc collect", **options),
         "seeds": [[all_seeds.start, all_seeds.stop]],
         "scenarios": [each.to_dict() for each in scenarios],
         "trace_digest": followed and dataset.digest([followed.position_m, followed.present]),
@@ -71,4 +70,5 @@ def collect(
         sequences.ARRAYS,
         lambda shard: behaviour.record(shard.scenario, shard.seeds[0], followed),
         threads,
+        cluster,
     )

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from ransim_fast.adhoc.classics import CLASSICS
-from ransim_fast.threads import run_all, spans, thread_count
+from ransim_fast.adhoc.places import load_places
+from ransim_fast.threads import spans
 from ranwm import progress, seeds
-from ranwm.adhoc.places import load_places
 from ranwm.adhoc.policies import load_policy, run_policy
-from ranwm.episodes import torch_threads
-from ranwm.evaluate import load_named
+from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
 from ranwm.statistics import linearised_ratio, mean_interval
 from ranwm.tables import number, print_table
+from ranwm.workers import Advance, workers
 
 NODES_IN_A_BATCH = 2000
 CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served
@@ -47,11 +47,13 @@ def evaluate(
     report: Path | None = None,
     csv: Path | None = None,
     threads: int | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
 
     Args:
-        policies: wm-cluster, lowest-id, wca, leach, heed, dmac, greedy, all-heads, frozen, folders.
+        policies: wm-cluster, lowest-id, wca, leach, heed, dmac, greedy, all-heads, frozen,
+            folders, or your own as module:object.
         scenario: Presets, TOML files, or `all` for the 27 presets.
         trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
         nodes: Another number of nodes, at the same density.
@@ -62,6 +64,7 @@ def evaluate(
         report: A new HTML file for the figures.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
+        cluster: The address of a Dask scheduler, to run on its workers.
     """
     exports = Exports.checked(report, csv)
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
@@ -72,18 +75,16 @@ def evaluate(
         for name in loaded
         for part in spans(episodes, max(1, NODES_IN_A_BATCH // each.nodes))
     ]
-    with (
-        progress.bar("evaluating", sum(j[0].nodes * len(j[2]) for j in jobs)) as advance,
-        torch_threads(1),
-    ):
 
-        def work(job: Any) -> ByEpisode:
-            each, name, own = job
-            found = run_policy(loaded[name], each, own, followed)
-            advance(each.nodes * len(own))
-            return found
+    def work(job: Any, advance: Advance) -> ByEpisode:
+        each, name, own = job
+        found = run_policy(loaded[name], each, own, followed)
+        advance(each.nodes * len(own))
+        return found
 
-        batches = run_all(work, jobs, thread_count(threads))
+    nodes_in_all = sum(each.nodes * len(own) for each, _, own in jobs)
+    with workers(threads, cluster) as pool, progress.bar("evaluating", nodes_in_all) as advance:
+        batches = pool.map(work, jobs, advance)
 
     runs: dict[str, dict[str, ByEpisode]] = {each.name: {} for each in scenarios}
     for (each, name, _), batch in zip(jobs, batches, strict=True):

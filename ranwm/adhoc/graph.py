@@ -33,20 +33,20 @@ class Graph:
 
     @cached_property
     def node(self) -> Tensor:
-        return torch.from_numpy(self.links.node)
+        return torch.as_tensor(self.links.node)
 
     @cached_property
     def neighbour(self) -> Tensor:
-        return torch.from_numpy(self.links.neighbour).long()
+        return torch.as_tensor(self.links.neighbour).long()
 
     @cached_property
     def distance(self) -> Tensor:
         """In units of the range."""
-        return torch.from_numpy(self.links.distance_m / self._range_m[self.links.node]).float()
+        return torch.as_tensor(self.links.distance_m / self._range_m[self.links.node]).float()
 
     @cached_property
     def _adjacency(self) -> Tensor:
-        first, neighbour = (torch.from_numpy(array) for array in self.links[:2])
+        first, neighbour = (torch.as_tensor(array) for array in self.links[:2])
         return torch.sparse_csr_tensor(
             first, neighbour, torch.ones(len(neighbour)), (self.nodes,) * 2
         )

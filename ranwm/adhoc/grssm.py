@@ -71,7 +71,7 @@ def observe(network: Network) -> Tensor:
         np.stack([network.head, network.active, np.exp(-network.energy_j / RESERVE_J)], -1),
         np.broadcast_to((range_m / 250).clip(max=2) ** 2 - 1, (*network.head.shape, 1)),
     ]
-    return torch.from_numpy(np.concatenate(columns, -1, dtype=np.float32)).flatten(0, 1)
+    return torch.as_tensor(np.concatenate(columns, -1, dtype=np.float32)).flatten(0, 1)
 
 
 class GatV2(nn.Module):
@@ -157,7 +157,7 @@ class GRSSM(nn.Module):
         """The next memory, given `seen`, the network's observation, and who is a head now."""
         inputs = torch.cat([seen, action[:, None]], dim=-1)
         if self.coupling == "flat":  # without links, it needs positions to know who is near
-            place = torch.from_numpy(network.position_m / network.range_m[:, None, None]).float()
+            place = torch.as_tensor(network.position_m / network.range_m[:, None, None]).float()
             inputs = torch.cat([inputs, place.flatten(0, 1) / 2 - 1], -1).view(
                 len(state.memory), -1
             )
@@ -191,13 +191,13 @@ class GRSSM(nn.Module):
         moved, link_code = self.movement(torch.cat([memory, latent, seen], dim=-1)).split(
             [3, 4], -1
         )
-        was_head = torch.from_numpy(network.head).flatten()
+        was_head = torch.as_tensor(network.head).flatten()
         roles = torch.stack([action, (action != was_head).float()], dim=-1)
         spent, served_logit = self.energy_and_reward(torch.cat([memory, 4 * roles], dim=-1)).unbind(
             -1
         )
         spent = F.softplus(spent) / 4
-        left = torch.from_numpy(network.energy_j).flatten().float() / UNIT_J - spent.detach()
+        left = torch.as_tensor(network.energy_j).flatten().float() / UNIT_J - spent.detach()
         alive_logit = self.continuation(torch.cat([memory, 20 * left.clamp(-1, 1)[:, None]], -1))
         return Prediction(moved / 4, spent, served_logit, alive_logit[:, 0], link_code / 4)
 
@@ -211,7 +211,7 @@ def draw(probabilities: Tensor, rng: np.random.Generator | None) -> Tensor:
     """One-hot samples with straight-through gradients; without `rng`, the probabilities."""
     if rng is None:
         return probabilities.flatten(1)
-    level = torch.from_numpy(rng.random((len(probabilities), 1, CLASSES), np.float32))
+    level = torch.as_tensor(rng.random((len(probabilities), 1, CLASSES), np.float32))
     above = probabilities.detach().cumsum(-2)
     chosen = (above > level) & (above - probabilities.detach() <= level)
     return (chosen + probabilities - probabilities.detach()).flatten(1)

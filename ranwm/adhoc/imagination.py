@@ -33,12 +33,12 @@ PRECISION = 10.0  # weight on the errors in movement and energy
 
 
 def _flat(array: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.asarray(array, np.float32)).flatten(0, 1)
+    return torch.as_tensor(np.asarray(array, np.float32)).flatten(0, 1)
 
 
 def _moved(network: Network, predicted: Prediction) -> tuple[np.ndarray, np.ndarray]:
     """The predicted positions and velocities."""
-    change = predicted.acceleration.detach().numpy().reshape(network.position_m.shape)
+    change = predicted.acceleration.numpy(force=True).reshape(network.position_m.shape)
     step_m = network.velocity_m_per_s + change * SPEED_UNIT * network.range_m[:, None, None]
     return network.position_m + step_m, step_m
 

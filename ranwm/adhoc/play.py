@@ -9,11 +9,11 @@ import numpy as np
 from ransim_fast import capacity
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import Policy
+from ransim_fast.adhoc.places import load_places
 from ransim_fast.adhoc.traces import Trace
 from ranwm import seeds
-from ranwm.adhoc.places import load_places
 from ranwm.adhoc.policies import load_policy
-from ranwm.evaluate import load_named
+from ranwm.controllers import load_named
 from ranwm.exports import require_new
 from ranwm.play import show
 from ranwm.player.page import rounded, series_of, write_page

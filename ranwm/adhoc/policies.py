@@ -9,6 +9,7 @@ import numpy as np
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import CLASSICS, REFERENCES, Policy
 from ransim_fast.adhoc.traces import Trace
+from ransim_fast.references import is_reference, load_instance, require_members
 from ranwm import storage
 
 KIND = "cluster-head policy"
@@ -17,7 +18,11 @@ BUILT_IN = CLASSICS | REFERENCES
 
 
 def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
-    """A classic or a shipped policy by name, or one that `adhoc train` stored, by folder."""
+    """A classic or a shipped policy by name, a stored folder, or your own as `module:object`."""
+    if is_reference(source):
+        found = load_instance(str(source))
+        require_members(found, ("start", "act"), f"{source} is not a policy")
+        return found
     if not isinstance(source, str | os.PathLike):
         return source
     folder = storage.locate(source, "policy", PRETRAINED, list(BUILT_IN))

@@ -10,8 +10,8 @@ from ransim_fast.threads import thread_count
 from ranwm import storage
 from ranwm.adhoc.policies import KIND
 from ranwm.adhoc.sequences import load_recordings
-from ranwm.episodes import torch_threads
 from ranwm.train import show
+from ranwm.workers import torch_threads
 
 __all__ = ["show", "train"]
 STEEPNESS = 1.2
@@ -27,6 +27,7 @@ def train(
     connectivity: float = 0.91,
     seed: int = 0,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """Train a world model on offline episodes, then a policy on imagined rollouts alone.
 
@@ -40,8 +41,9 @@ def train(
         connectivity: The share of living nodes that the policy aims to serve; less lives longer.
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
+        device: For the world model: cpu, or cuda. The policy always learns on the CPU.
     """
-    options = {name: value for name, value in locals().items() if name not in ("out", "threads")}
+    options = storage.deciding(locals())
     out, threads = Path(out), thread_count(threads)
     recordings, manifest = load_recordings(data)
     whole_number("steps", steps, 1, 10**8)
@@ -50,8 +52,10 @@ def train(
 
     from ranwm.adhoc import grssm, training
     from ranwm.adhoc.policy import Agent
+    from ranwm.trainer import checked_device, on_device
     from ranwm.weights import save_weights, seeded
 
+    place = checked_device(device)
     if coupling not in grssm.COUPLINGS:
         raise unknown("coupling", coupling, grssm.COUPLINGS)
     if not 0 < connectivity <= 1:
@@ -78,7 +82,8 @@ def train(
             seen = [*seen, [used.start, used.stop]]
         else:
             result = {"model": "G-RSSM", "steps": steps}
-            result |= training.train_model(agent.model, recordings, steps, seed, out)
+            with on_device(agent.model, place):
+                result |= training.train_model(agent.model, recordings, steps, seed, out)
             training.train_in_imagination(
                 agent.policy, agent.model, recordings, rollouts, seed, out
             )

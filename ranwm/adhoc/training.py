@@ -15,7 +15,7 @@ from ranwm.adhoc.grssm import GRSSM
 from ranwm.adhoc.imagination import Dream, sequence_loss
 from ranwm.adhoc.policy import ActorCritic
 from ranwm.adhoc.sequences import Recordings
-from ranwm.trainer import fit
+from ranwm.trainer import fit, mean_losses
 
 SEQUENCE = 6  # rounds
 NODES_IN_A_BATCH = 800
@@ -39,10 +39,8 @@ def train_model(
             model, source.draw(rng, max(1, NODES_IN_A_BATCH // model.nodes), SEQUENCE), rng
         )
 
-    @torch.no_grad()
     def held_out_loss() -> dict[str, float]:
-        losses = [loss(validation, seeds.generator("validation", i)) for i in range(8)]
-        return {name: float(np.mean([each[name] for each in losses])) for name in losses[0]}
+        return mean_losses(lambda i: loss(validation, seeds.generator("validation", i)), 8)
 
     before = held_out_loss()
     fit(

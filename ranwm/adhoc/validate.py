@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import InputError
+from ransim_fast.adhoc.places import load_places
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import run_all, thread_count
 from ranwm import progress, seeds
-from ranwm.adhoc.places import load_places
 from ranwm.adhoc.policies import load_policy
-from ranwm.episodes import torch_threads
-from ranwm.evaluate import load_named
+from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
 from ranwm.tables import number, print_table
+from ranwm.workers import torch_threads
 
 QUANTITIES = {
     "position_m": "position, m",

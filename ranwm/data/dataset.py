@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ransim_fast import InputError, Rule, Scenario
-from ransim_fast.threads import run_all
-from ranwm import progress, storage
+from ranwm import own_code, progress, storage
+from ranwm.workers import Advance, workers
 
 ScenarioT = TypeVar("ScenarioT")
 KIND = "data set"
@@ -51,7 +51,8 @@ class Dataset:
 
     @property
     def rule(self) -> Rule:
-        return Rule.named(self.manifest["rule"], self.scenarios[0])
+        with storage.blamed(self.folder, KIND):
+            return own_code.stored_rule(self.manifest, self.scenarios[0])
 
     @property
     def seeds(self) -> range:
@@ -104,27 +105,35 @@ def write_dataset(
     shards: Sequence[Shard[Any]],
     names: Sequence[str],
     simulate: Callable[[Shard[Any]], Mapping[str, np.ndarray]],
-    threads: int,
+    threads: int | None,
+    cluster: str | None,
 ) -> dict[str, Any]:
-    """Simulate and store the shards that are not there yet, then the manifest."""
+    """Simulate the shards that are not there yet and store them here, then the manifest."""
     folder, episodes = shards[0].folder, sum(len(shard.seeds) for shard in shards)
-    storage.claim(folder, job)
-    with progress.bar("collecting", episodes) as advance:
 
-        def store(shard: Shard[Any]) -> dict[str, Any]:
-            if not all(shard.path(name).exists() for name in names):
-                shard.write(arrays := simulate(shard))
-            else:
-                arrays = {name: shard[name] for name in names}
-            advance(len(shard.seeds))
-            return {
-                "scenario": (shard.seeds.start - shards[0].seeds.start) % len(job["scenarios"]),
-                "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
-                "shapes": {name: arrays[name].shape for name in names},
-                "digest": digest(arrays[name] for name in names),
-            }
+    def work(index: int, advance: Advance) -> Mapping[str, np.ndarray]:
+        arrays = simulate(shards[index])
+        advance(len(shards[index].seeds))
+        return arrays
 
-        entries = run_all(store, shards, threads)
+    def entry_of(shard: Shard[Any], arrays: Any) -> dict[str, Any]:
+        return {
+            "scenario": (shard.seeds.start - shards[0].seeds.start) % len(job["scenarios"]),
+            "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
+            "shapes": {name: arrays[name].shape for name in names},
+            "digest": digest(arrays[name] for name in names),
+        }
+
+    def store(index: int, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        shards[index].write(arrays)
+        return entry_of(shards[index], arrays)
+
+    with workers(threads, cluster) as pool:
+        storage.claim(folder, job)
+        missing = [s.index for s in shards if not all(s.path(name).exists() for name in names)]
+        with progress.bar("collecting", sum(len(shards[i].seeds) for i in missing)) as advance:
+            fresh = dict(zip(missing, pool.map(work, missing, advance, store), strict=True))
+    entries = [fresh.get(shard.index) or entry_of(shard, shard) for shard in shards]
     whole = hashlib.sha256("".join(entry["digest"] for entry in entries).encode()).hexdigest()
     result = {"episodes": episodes, "digest": whole}
     storage.finish(folder, kind, result | job | {"shards": entries})

@@ -22,9 +22,9 @@ class Recipe:
 
 
 def simulate(
-    controller: Controller, scenario: Scenario, seeds: range, recipe: Recipe
+    controller: Controller, rule_name: str, scenario: Scenario, seeds: range, recipe: Recipe
 ) -> dict[str, np.ndarray]:
-    simulator = Simulator(scenario, seeds, controller.rule)
+    simulator = Simulator(scenario, seeds, rule_name)
     rule, seconds = simulator.rule, scenario.control.episode_s
     shape = (scenario.cells if recipe.per_cell else 1, rule.size)
     generators = [generator("explore", seed) for seed in seeds]
@@ -42,8 +42,10 @@ def simulate(
     steps, forks = [], []
     for second, until in zip(decisions, [*decisions[1:], seconds], strict=True):
         chosen, state = controller.act(state, simulator.history)
-        centre = rule.to_unit(rule.checked(chosen)).reshape(len(seeds), -1, rule.size)
-        centre = np.broadcast_to(centre, (len(seeds), *shape))
+        centre = rule.to_unit(rule.checked(chosen))
+        centre = np.broadcast_to(
+            centre[:, None] if centre.ndim == 2 else centre, (len(seeds), *shape)
+        )
         if second in branch_seconds:
             forks.append(_fork(simulator, centre, generators, recipe))
         actions = rule.from_unit(keep * centre[:, None] + offset[:, second:until])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ransim_fast import InputError, Rule, Scenario
 from ranwm.mix import require_alike
-from ranwm.models.heads import Scales
+from ranwm.models.heads import Scales, entity_fields
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class LearnedModel(nn.Module):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__()
         self.shape, self.scenario, self.box = shape, scenario, box
-        self.scales = Scales(scenario.layout)
+        self.scales = Scales(entity_fields(scenario.layout))
 
     @property
     def rule(self) -> str:
@@ -37,7 +37,7 @@ class LearnedModel(nn.Module):
 
     def unit(self, theta: np.ndarray) -> Tensor:
         """θ as a tensor in the unit box."""
-        return torch.from_numpy(self.box.to_unit(np.asarray(theta, np.float32)))
+        return torch.as_tensor(self.box.to_unit(np.asarray(theta, np.float32)))
 
     def by_second(self, plans: np.ndarray) -> Tensor:
         """Two-knot plans with one θ for all cells, as (episodes, plans, seconds, P)."""

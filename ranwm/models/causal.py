@@ -139,7 +139,7 @@ class CausalModel(LearnedModel):
         context = self.read(batch.scenario, batch.history)
         steered = self.steer(context, self.unit(batch.plans))
 
-        observed = by_cell(layout, torch.from_numpy(batch.futures))  # (episodes, few, seconds, ...)
+        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, few, seconds, ...)
         raw = self._steered_raw(context, steered[:, :, :, : observed.shape[1]])
         inside, first = context.base.transpose(2, 3)[:, :, : self.shared_s], observed[:, 0]
         likelihood = self.traffic_heads.loss(context.traffic.transpose(2, 3), first) / 4
@@ -148,9 +148,9 @@ class CausalModel(LearnedModel):
             likelihood += self.steered_heads.loss(inside, first[:, : self.shared_s]) / 4
 
         # The traffic's luck is common to a state's branches, so it drops out of their differences.
-        units = torch.from_numpy(batch.weights) * layout.cells / self.later_s
+        units = torch.as_tensor(batch.weights) * layout.cells / self.later_s
         implied = self.unit_costs(context, steered) * units
-        error = implied - torch.from_numpy(batch.costs) * units
+        error = implied - torch.as_tensor(batch.costs) * units
 
         # Noise grows with cost. Without this, ruinous plans drown the fine choices among good ones.
         trust = 1 / (QUIET_COST + implied.detach())
@@ -168,7 +168,7 @@ class CausalModel(LearnedModel):
         """The implied cost of the proposed plans, under `weights` (episodes, components)."""
         with torch.no_grad():
             context = self.read(batch.scenario, batch.history)
-        prices = torch.from_numpy(weights)
+        prices = torch.as_tensor(weights)
         plans, strain = self.proposal(context.features, context.coupling, prices)
         costs = self.unit_costs(context, self.steer(context, plans[:, None]))
         shares = prices / prices.sum(-1, keepdim=True).clamp(min=1e-12)

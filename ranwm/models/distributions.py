@@ -35,6 +35,9 @@ class Distribution:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
+    def cdf(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
 
 class NegativeBinomial(Distribution):
     def dispersion(self) -> Tensor:
@@ -60,6 +63,9 @@ class Gaussian(Distribution):
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(self.mean().numpy(), self.deviation().numpy()).clip(0)
+
+    def cdf(self, x: Tensor) -> Tensor:
+        return torch.special.ndtr((x - self.mean()) / self.deviation())
 
 
 class LogGaussian(Distribution):
@@ -99,3 +105,8 @@ class HurdleGamma(Distribution):
         shape, positive = self.shape().numpy(), torch.sigmoid(self.third).numpy().clip(1e-12)
         stock = rng.gamma(shape, self.mean().numpy() / (shape * positive))
         return stock * (rng.random(stock.shape) < positive)
+
+    def cdf(self, x: Tensor) -> Tensor:
+        shape, positive = self.shape(), torch.sigmoid(self.third)
+        stock = torch.special.gammainc(shape, x.clamp(min=0) * shape * positive / self.mean())
+        return (x >= 0) * (1 - positive + positive * stock)

@@ -34,7 +34,7 @@ def growth(fields: tuple[Field, ...], cells: int) -> Tensor:
     """A count over the whole network grows with the number of cells; other fields do not."""
     grows = [field.name in CLOUD_NAMES and field.likelihood == "count" for field in fields]
     with torch.inference_mode(False):
-        return torch.tensor([cells / STUDY_CELLS if flag else 1.0 for flag in grows])
+        return torch.tensor([cells / STUDY_CELLS if flag else 1.0 for flag in grows], device="cpu")
 
 
 class Scales(nn.Module):
@@ -43,11 +43,13 @@ class Scales(nn.Module):
     scale: Tensor
     centre: Tensor
     spread: Tensor
+    skewed: Tensor
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, fields: tuple[Field, ...]) -> None:
         super().__init__()
-        self.fields = entity_fields(layout)
-        self.skewed = torch.tensor([field.likelihood in ("count", "log") for field in self.fields])
+        self.fields = fields
+        skewed = torch.tensor([field.likelihood in ("count", "log") for field in fields])
+        self.register_buffer("skewed", skewed, persistent=False)
         for name in ("scale", "centre", "spread"):
             self.register_buffer(name, torch.ones(len(self.fields)))
 
@@ -61,7 +63,7 @@ class Scales(nn.Module):
         self.spread.copy_(squashed.std(0).clamp(min=0.1))
 
     def for_cells(self, cells: int) -> Tensor:
-        return self.scale * growth(self.fields, cells)
+        return self.scale * growth(self.fields, cells).to(self.scale.device)
 
     def forward(self, x: Tensor) -> Tensor:
         return (self._squash(x / self.for_cells(x.shape[-2])) - self.centre) / self.spread

@@ -28,7 +28,8 @@ def sigreg(latents: Tensor, generator: torch.Generator) -> Tensor:
 
     The Epps-Pulley statistic on the characteristic function: about 1.05 for a true Gaussian.
     """
-    directions = torch.randn(latents.shape[-1], DIRECTIONS, generator=generator)
+    directions = torch.randn(latents.shape[-1], DIRECTIONS, generator=generator, device="cpu")
+    directions = directions.to(latents.device)
     knots = torch.linspace(0, 3, KNOTS)
     gaussian = torch.exp(-(knots**2) / 2)
     weights = torch.full((KNOTS,), 2 * 3 / (KNOTS - 1))
@@ -66,7 +67,7 @@ class LatentModel(LearnedModel):
 
     def loss(self, batch: Windows) -> dict[str, Tensor]:
         history_s, horizon_s = self.scenario.history_s, self.shape.horizon_s
-        rows = torch.from_numpy(np.concatenate([batch.history, batch.future], axis=1))
+        rows = torch.as_tensor(np.concatenate([batch.history, batch.future], axis=1))
         observed = self.dealt(by_cell(batch.scenario.layout, rows))
         now = self._latent(observed[:, :, :history_s])
         predicted = self._roll(now, self.dealt(self.unit(batch.theta))[:, :, history_s:])

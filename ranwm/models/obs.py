@@ -67,9 +67,9 @@ class ObsModel(LearnedModel):
 
     def loss(self, batch: Windows) -> dict[str, Tensor]:
         layout = batch.scenario.layout
-        tokens = self._tokens(self.dealt(by_cell(layout, torch.from_numpy(batch.history))))
+        tokens = self._tokens(self.dealt(by_cell(layout, torch.as_tensor(batch.history))))
         cells, cloud = self._raw(tokens, self.dealt(self.unit(batch.theta)))
-        future = self.dealt(by_cell(layout, torch.from_numpy(batch.future)))
+        future = self.dealt(by_cell(layout, torch.as_tensor(batch.future)))
         share = len(CLOUD_NAMES) / (len(CLOUD_NAMES) + layout.cells * len(self.cell_heads))
         cloud_loss = self.cloud_heads.loss(cloud.expand(-1, -1, -1, layout.cells, -1, -1), future)
         return {

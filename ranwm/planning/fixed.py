@@ -36,7 +36,9 @@ class Fixed:
         return rule.checked(values)
 
     def was_tuned_for(self, scenario: Scenario) -> bool:
-        return any(scenario.replace(name=own.name) == own for own in self.tuned_on)
+        return any(
+            scenario.portable().replace(name=own.name) == own.portable() for own in self.tuned_on
+        )
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> np.ndarray:
         return self.theta_for(scenario)[None].repeat(len(seeds), axis=0)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import History, Scenario, cost
+from ransim_fast import History, InputError, Scenario, cost
+from ranwm.mix import require_alike
 from ranwm.models.protocol import Proposer, WorldModel
 from ranwm.planning.cem import Search
 from ranwm.planning.fixed import Fixed
@@ -23,6 +24,7 @@ class Planner:
     search: Search = field(default_factory=Search)
     baseline: Fixed | None = None  # always among the plans; the shipped tuning if unset
     seen_seeds: tuple[range, ...] = ()
+    trained_on: Scenario | None = None  # whose delay and slices a scenario must then have
 
     @property
     def rule(self) -> str:
@@ -31,6 +33,8 @@ class Planner:
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> list[PlanState]:
         from ranwm.controllers import baseline
 
+        if self.trained_on:
+            require_alike(self.trained_on, scenario, "this model")
         if hasattr(self.model, "check"):
             self.model.check(scenario)
         tuned = self.baseline or baseline(self.rule)
@@ -53,6 +57,12 @@ class Planner:
         """θ (episodes, plans, 2, 1 or cells, P) to costs (members, episodes, plans, cells)."""
         forecast = self.model.forecast(context, plans)
         means = {name: forecast.mean(name) for name in cost.cost_fields(scenario)}
+        shape = np.shape(means["energy"])
+        if len(shape) != 5 or (*shape[1:3], shape[4]) != (*plans.shape[:2], scenario.cells):
+            raise InputError(
+                f"the model's forecast has shape {shape}, not (members, {len(plans)} episodes, "
+                f"{plans.shape[1]} plans, seconds, {scenario.cells} cells)"
+            )
         return np.asarray(sum(cost.horizon_cost(scenario, means).values()))
 
     def _decide(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:

@@ -1,5 +1,6 @@
 """The figures of each report, from a command's result."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -80,6 +81,67 @@ def of_validation(result: dict[str, Any]) -> list[Figure]:
         _with_diagonal(calibration) | {"x_axis": PERCENT, "y_axis": PERCENT},
         _bars("Forecast skill", "fields", "CRPS saved over persistence", skills, PERCENT),
     ]
+
+
+def of_sweep(result: dict[str, Any]) -> list[Figure]:
+    """The first key runs along each figure, and the others split a controller's curve."""
+    along, *others = result["keys"]
+    curves = defaultdict(list)
+    for row in result["rows"]:
+        curves[", ".join([row["controller"], *(f"{k}={row[k]}" for k in others)])].append(row)
+    is_number = all(type(row[along]) in (int, float) for row in result["rows"])
+    for rows in curves.values() if is_number else ():
+        rows.sort(key=lambda row: row[along])
+
+    def figure(title: str, key: str, unit: str, y_axis: Mapping[str, str]) -> Figure:
+        lines = {
+            name: (
+                [r[along] if is_number else str(r[along]) for r in rows],
+                [r.get(key) for r in rows],
+            )
+            for name, rows in curves.items()
+        }
+        drawn = _curves(title, (along, unit), lines, "lines+markers")
+        for trace, rows in zip(drawn["traces"], curves.values(), strict=True):
+            if rows[0].get(f"{key}_high") is not None:
+                trace["error_y"] = {
+                    "array": [(r[f"{key}_high"] or 0) - (r[key] or 0) for r in rows]
+                }
+        return drawn | {"x_axis": {"type": "linear" if is_number else "category"}, "y_axis": y_axis}
+
+    rates = dict.fromkeys(k for row in result["rows"] for k in row if k.startswith("on_time."))
+    first = result["rows"][0]["controller"]
+    return [
+        figure("Cost, with 95% intervals", "cost", "cost of an episode", {"rangemode": "tozero"}),
+        figure(f"Gain over {first}, with 95% intervals", "gain", "cost saved", PERCENT),
+        *(figure(f"{key[8:]} jobs on time", key, "share of jobs", PERCENT) for key in rates),
+    ]
+
+
+def of_whatif(result: dict[str, Any]) -> list[Figure]:
+    figures = []
+    for name, history in result["history"].items():
+        forecasts = {"as set": result["targets"][name], "unchanged": result["if_unchanged"][name]}
+        ahead = range(len(forecasts["as set"]["mean"]) + 1)
+        curves = {k: (ahead, [history[-1], *own["mean"]]) for k, own in forecasts.items()}
+        curves["logged"] = (range(1 - len(history), 1), history)
+        axes = (f"rows after the last, {result['step_s']:.3g} s apart", name)
+        figure = _curves(f"{name}, with 90% intervals", axes, curves, "lines+markers")
+        bands = [
+            {
+                "name": "",
+                "showlegend": False,
+                "x": [*ahead, *ahead[::-1]],
+                "y": [history[-1], *own["low"], *own["high"][::-1], history[-1]],
+                "mode": "none",
+                "fill": "toself",
+                "fillcolor": colour(index) + "30",
+                "hoverinfo": "skip",
+            }
+            for index, own in enumerate(forecasts.values())
+        ]
+        figures.append(figure | {"traces": bands + figure["traces"], "x_axis": {"dtick": 1}})
+    return figures
 
 
 def of_adhoc_evaluation(result: dict[str, Any]) -> list[Figure]:

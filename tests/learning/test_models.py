@@ -4,11 +4,13 @@ import torch
 from scipy import stats
 
 from ransim_fast import History, InputError, Simulator, cost
+from ranwm.data.dataset import load_dataset
 from ranwm.models import distributions
 from ranwm.models.base import Shape
 from ranwm.models.families import new_model
 from ranwm.models.heads import by_cell
 from ranwm.models.latent import sigreg
+from ranwm.training import COURSES
 
 
 def setting(scenario, family, per_cell=False):
@@ -136,3 +138,18 @@ def test_likelihoods_match_scipy():
     shape = stock.shape().item()
     density = positive * stats.gamma.pdf(x[1:], shape, scale=stock.mean().item() / positive / shape)
     np.testing.assert_allclose(stock.log_likelihood(x).exp(), [1 - positive, *density], rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", COURSES)
+def test_every_loss_runs_on_another_device(run, refused, short, family):
+    """The meta device computes nothing, but like a GPU it refuses to mix with the CPU."""
+    run(f"collect --episodes 2 --branches 2 {short} --out data")
+    course = COURSES[family]([load_dataset("data")], 0, 2, 16, None)
+    model, batch = course.model.to("meta"), course.batch(course.training, "train", 0)
+    with torch.device("meta"):
+        losses = model.loss(batch)
+        if family == "causal":
+            losses |= model.proposal_loss(batch, np.ones((len(batch.history), 5), np.float32))
+        sum(losses.values()).backward()
+    assert {loss.device.type for loss in losses.values()} == {"meta"}
+    assert "device 'meta'" in refused(f"train --data data --model {family} --device meta --out m")

@@ -1,0 +1,199 @@
+"""Vary scenario keys, and compare controllers at each value on the same seeds."""
+
+import itertools
+import time
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ransim_fast import InputError, Scenario
+from ransim_fast.errors import require_distinct, whole_number
+from ranwm import cli, own_code, progress, seeds, storage
+from ranwm.arguments import Named
+from ranwm.controllers import load_controller, load_named
+from ranwm.evaluate import NOTES, evaluate
+from ranwm.exports import write_csv, write_report
+from ranwm.mix import load_scenarios
+from ranwm.planning.fixed import Fixed
+from ranwm.player import figures
+from ranwm.statistics import mean_interval
+from ranwm.tables import interval, number, print_table
+from ranwm.tune import tune
+
+MAX_POINTS = 1000
+
+
+def sweep(
+    vary: Sequence[str],
+    out: Path | None = None,
+    controllers: Named = ("tuned", "lookahead"),
+    scenario: str = "nominal",
+    retune: bool = False,
+    tuning_episodes: int = 24,
+    generations: int = 30,
+    episodes: int = 30,
+    seed: int = seeds.EVALUATION,
+    threads: int | None = None,
+    cluster: str | None = None,
+) -> dict[str, Any]:
+    """Evaluate controllers at each value of scenario keys, and write sweep.csv and sweep.html.
+
+    Args:
+        vary: KEY=V1,V2, such as control.delay_s=0,1,3. Several keys give every combination.
+        out: A new or empty folder, or that of the same sweep interrupted. runs/sweep-TIME if unset.
+        controllers: Shipped names, folders or module:object. Gains are over the first.
+        scenario: A preset or a TOML file.
+        retune: Tune each fixed rule afresh at each value. Models are never retrained.
+        tuning_episodes: Of each retuning.
+        generations: The most that one start of a retuning may take.
+        episodes: At each value.
+        seed: Of the first episode.
+        threads: Every core if unset.
+        cluster: The address of a Dask scheduler, to run on its workers.
+    """
+    options = storage.deciding(locals())
+    where: dict[str, Any] = {"threads": threads, "cluster": cluster}
+    base, named, varied = Scenario.load(scenario), load_named(controllers), _parse(vary)
+    points = [dict(zip(varied, own, strict=True)) for own in itertools.product(*varied.values())]
+    scenes = [_vary(base, point) for point in points]
+    refusals = [_refusals(named, scene) for scene in scenes]
+    for place, name in enumerate(named):
+        causes = [refused[name] for refused in refusals if name in refused]
+        if len(causes) >= (len(scenes) if place else 1):  # the first is everyone's reference
+            raise InputError(f"{name}: {causes[0]}")
+    seeds.episode_seeds(seed, episodes)
+    seeds.episode_seeds(seeds.TUNING, tuning_episodes)
+    whole_number("generations", generations, 1, 100_000)
+
+    out = Path(out or time.strftime("runs/sweep-%Y%m%d-%H%M%S"))
+    job = {
+        "command": storage.command_line("sweep", **options | {"controllers": list(named)}),
+        "points": points,
+        "controllers": [own_code.digest_of(name) for name in named],
+        **storage.describe([base]),
+    }
+    storage.claim(out, job)
+    rows: list[dict[str, Any]] = []
+    for index, (point, scene, refused) in enumerate(zip(points, scenes, refusals, strict=True)):
+        if not (done := out / f"point-{index}.checkpoint").exists():
+            progress.note(scene.name)
+            own = {name: c for name, c in named.items() if name not in refused}
+            for place, (name, fixed) in enumerate(named.items()):
+                if retune and isinstance(fixed, Fixed):
+                    folder = out / f"retuned-{index}-{place}"
+                    size = {"episodes": tuning_episodes, "generations": generations}
+                    storage.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)
+                    own[name] = load_controller(folder)
+            storage.write_json(done, evaluate(own, [scene], episodes, seed, **where))
+        rows += [point | _row(*pair) for pair in storage.read_json(done)["controllers"].items()]
+
+    result = {
+        "scenario": base.name,
+        "keys": list(varied),
+        "episodes": episodes,
+        "seed": seed,
+        "retuned": retune,
+        "rows": rows,
+        "left_out": [f"{name}: {why}" for refused in refusals for name, why in refused.items()],
+    }
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    write_csv(out / "sweep.csv", header, ([row.get(key) for key in header] for row in rows))
+    write_report(
+        out / "sweep.html", f"{', '.join(varied)} on {base.name}", figures.of_sweep(result), result
+    )
+    storage.finish(out, "sweep", result | job)
+    return result | {"csv": str(out / "sweep.csv"), "plot": str(out / "sweep.html")}
+
+
+def _parse(vary: Sequence[str] | str) -> dict[str, list[Any]]:
+    listed = [text.partition("=") for text in ([vary] if isinstance(vary, str) else vary)]
+    if not listed or not all(key.strip() and values.strip() for key, _, values in listed):
+        raise InputError("write --vary KEY=V1,V2 without spaces, such as control.delay_s=0,1,3")
+    require_distinct("key", [key.strip() for key, _, _ in listed])
+    varied, count = {}, 1
+    for key, _, text in listed:
+        varied[key.strip()] = values = [
+            _value(word.strip()) for word in text.split(",") if word.strip()
+        ]
+        if any(values.count(value) > 1 for value in values[:MAX_POINTS]):
+            raise InputError(f"{key} is given a value twice; write decimals with a point")
+        count *= len(values)
+    whole_number("the number of combinations", count, 1, MAX_POINTS)
+    return varied
+
+
+def _value(word: str) -> Any:
+    """As it would be read from a scenario file, except that text needs no quotes."""
+    for spelling in (word, word.lower(), f"0{word}"):
+        try:
+            value = tomllib.loads(f"value = {spelling}")["value"]
+        except tomllib.TOMLDecodeError:
+            continue
+        if isinstance(value, int | float | str):
+            return value
+    return word
+
+
+def _vary(base: Scenario, point: dict[str, Any]) -> Scenario:
+    label = ", ".join(f"{key}={value}" for key, value in point.items())
+    try:
+        return load_scenarios(base.replace(point | {"name": label}))[0]
+    except InputError as error:
+        raise InputError(f"with {label}: {error}") from None
+
+
+def _refusals(named: dict[str, Any], scenario: Scenario) -> dict[str, str]:
+    """A model belongs to its delay and slices, and is left out where they differ."""
+    refused = {}
+    for name, controller in named.items():
+        try:
+            controller.start(scenario, [0])
+        except InputError as error:
+            refused[name] = str(error)
+    return refused
+
+
+def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
+    def with_ends(key: str, ends: list[float] | None) -> dict[str, Any]:
+        low, high = ends or (None, None)
+        return {key: found[key], f"{key}_low": low, f"{key}_high": high}
+
+    return {
+        "controller": name,
+        **with_ends("cost", mean_interval(found["episode_costs"])),
+        **with_ends("gain", found["gain_ci95"]),
+        **{f"on_time.{own}": rate for own, rate in found["on_time"].items()},
+        **{f"latency_p95_ms.{own}": ms["p95"] for own, ms in found["latency_ms"].items()},
+        **{flag: found[flag] for flag in NOTES},
+    }
+
+
+def show(result: dict[str, Any]) -> None:
+    rows = result["rows"]
+    rates = list(dict.fromkeys(key for row in rows for key in row if key.startswith("on_time.")))
+    print_table(
+        f"{result['scenario']}: {result['episodes']} paired episodes from seed {result['seed']}",
+        [*result["keys"], "controller", "cost", "gain", "95% interval", *rates],
+        [
+            [
+                *(str(row[key]) for key in result["keys"]),
+                row["controller"] + " *" * any(row[flag] for flag in NOTES),
+                number(row["cost"]),
+                number(row["gain"], "+.1%"),
+                interval([row["gain_low"], row["gain_high"]]),
+                *(number(row.get(key), ".3f") for key in rates),
+            ]
+            for row in rows
+        ],
+    )
+    for flag, note in NOTES.items():
+        if any(row[flag] for row in rows):
+            print(f"* {note}")
+    for line in result["left_out"]:
+        print(f"left out, {line}")
+    print(f"Wrote {result['csv']} and {result['plot']}")
+
+
+if __name__ == "__main__":
+    cli.run(sweep, show)
