@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ SAMPLE_ROWS = 2000
 SEPARATORS = (";", ",", "\t", "|")
 # All that was read, where each wanted column is in it, its first row's place, and the separator.
 Cells = tuple[pl.DataFrame, dict[str, int], int, str | None]
+BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+SUMMARY = r"(?i)^\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$"
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "-")
 
 
@@ -59,7 +62,7 @@ class Table:
 
 def key_of(name: str) -> str:
     """What stays the same when a name changes case, spacing or underscores."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name.casefold())
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -69,17 +72,18 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) 
     texts = pl.col(pl.String)
     kept = frame.select(pl.nth(index).alias(str(i)) for i, index in enumerate(indices))
     kept = kept.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Boolean).cast(pl.String))
-    kept = kept.with_columns(texts.str.strip_chars())
+    kept = kept.with_columns(texts.str.strip_chars(BLANKS))
     kept = kept.with_columns(
         pl.when((texts.str.len_bytes() > 4) | ~texts.str.to_lowercase().is_in(EMPTY)).then(texts)
     )
-    # Blank rows go, and so does the header where joined files repeat it.
+    # Blank rows go, and so do totals, and the header where joined files repeat it.
     useless = kept.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if separator:
         names = [
             kept[str(i)] == frame.columns[at].partition(":")[2] for i, at in enumerate(indices)
         ]
         useless |= pl.select(pl.all_horizontal(names)).to_series().fill_null(False)
+        useless.scatter(_summary_rows(frame), True)
     if useless.all():
         raise NoRows("the table has no rows under its header")
     kept = kept.filter(~useless)
@@ -95,6 +99,13 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) 
         separator,
         pl.concat([pl.Series([], dtype=pl.String), *cells]).str.strip_chars(),
     )
+
+
+def _summary_rows(frame: pl.DataFrame) -> list[int]:
+    """A spreadsheet's lines of totals: near the end, and named as no other row is."""
+    end = frame.tail(50)
+    found = end.select(pl.any_horizontal(pl.all().str.contains(SUMMARY) & pl.all().is_unique()))
+    return [len(frame) - len(end) + row for row in found.to_series().arg_true()]
 
 
 def _parquet(path: Path, needed: Sequence[str], optional: Sequence[str]) -> Cells:

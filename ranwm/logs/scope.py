@@ -55,9 +55,10 @@ def read_scope(path: Path) -> pl.DataFrame:
     """In order of time. `session` counts the breaks of over an hour before each row."""
     table = tables.read_table(path, [TIME, *NEEDED], optional=list(OPTIONAL))
     elapsed_s = tables.times_s(table, TIME)
-    is_number = tables.is_numeric(table, TIME)
+    first_ms = tables.numbers(table, TIME).min() if tables.is_numeric(table, TIME) else 0
+    first_ms *= 1000 if first_ms < tables.times.EPOCH_S[1] else 1
     columns = {
-        "time_ms": tables.numbers(table, TIME) if is_number else np.round(1e3 * elapsed_s),
+        "time_ms": np.round(first_ms + 1e3 * (elapsed_s - elapsed_s.min())),
         "session": elapsed_s,
     } | {
         short: tables.numbers(table, name) if name in table.columns else np.full(len(table), np.nan)

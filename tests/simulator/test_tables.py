@@ -34,6 +34,7 @@ def read(tmp_path):
         'Time,Job Size\n"0,5","1 200,25"\n"2,25",3\n',
         'time, job size, note\n.5, "1,200.25", "a, b"\n225e-2, +3.0, "two\nlines"\n',
         "Jobs by time, from the lab\n,,\n\n" + CLEAN.replace("a\n", "a\n\n,,\n  \n") + ",,\n\n",
+        CLEAN + "2.75,1203.25,Total\n",
         "# " + CLEAN.replace("a\n", "a\n# a remark\n"),
         CLEAN.replace("a\n", "a\ntime,job size,note\n"),
         ",time,job size\n0,0.5,1200.25\n1,2.25,3\n",
@@ -110,7 +111,7 @@ def test_a_times_unit_comes_from_its_name_unless_it_is_given(read):
             "line 6, column job size: '3 kB' is not a number",
         ),
         ("time,job size\n1,2\n2,inf\n", "'inf' is not a number"),
-        ("time,job size\n1,2\nTotal,2\n", "line 3, column time: 'Total' is not a number"),
+        ("time,job size\n1,2\nlate,2\n", "line 3, column time: 'late' is not a number"),
         (
             "time,job size\n1,2\n,2\n",
             "line 3, column time: an empty cell is where a time should be",
