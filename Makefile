@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 BUILT := .venv/.built
 ENGINE := setup.py $(wildcard ransim_fast/_core/*.pyx ransim_fast/_core/*.pxd)
 
-.PHONY: setup demo test test-checked check bench bench-baseline docs
+.PHONY: setup demo test test-checked test-sanitized stress check bench bench-baseline docs
 
 setup: $(BUILT)
 
@@ -31,6 +31,17 @@ test: setup
 test-checked: setup
 	RANSIM_CHECKED=1 $(BIN)/python setup.py -q build --force --build-lib build/checked/lib
 	RANSIM_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q tests/simulator
+
+# The same under AddressSanitizer and UBSan, with many more fuzzed inputs. It needs GCC on Linux.
+test-sanitized: setup
+	RANSIM_CHECKED=sanitized $(BIN)/python setup.py -q build --force --build-lib build/sanitized/lib
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 RANSIM_CHECKED=1 PYTHONPATH=build/sanitized/lib \
+	  $(BIN)/pytest -q -s tests/simulator --hypothesis-profile long
+
+# Kills, full disks, soaks, and installs from a wheel, an sdist and git.
+stress: setup
+	$(BIN)/pytest -q -s stress
 
 check: setup
 	$(BIN)/ruff check .

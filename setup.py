@@ -1,4 +1,7 @@
-"""Builds the Cython engine. RANSIM_CHECKED=1 turns every bounds check on."""
+"""Builds the Cython engine.
+
+RANSIM_CHECKED=1 turns every bounds check on, and RANSIM_CHECKED=sanitized adds ASan and UBSan.
+"""
 
 import os
 import sys
@@ -7,11 +10,15 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CHECKED = os.environ.get("RANSIM_CHECKED") == "1"
+MODE = os.environ.get("RANSIM_CHECKED", "0")
+CHECKED = MODE != "0"
 
 # No -march, so a wheel runs on any CPU, and no -ffast-math, which would alter the whole process.
 flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-if CHECKED:
+sanitizers = ["-fsanitize=address,undefined,float-cast-overflow"] * (MODE == "sanitized")
+if sanitizers:
+    flags += [*sanitizers, "-fno-sanitize-recover=all", "-fno-wrapv", "-O1", "-g"]
+elif CHECKED:
     flags += ["-fsanitize=bounds", "-fsanitize-undefined-trap-on-error"]
 
 engine = Extension(
@@ -20,6 +27,7 @@ engine = Extension(
     depends=glob("ransim_fast/_core/*.pxd"),
     define_macros=[("RANSIM_CHECKED", str(int(CHECKED)))],
     extra_compile_args=[] if sys.platform == "win32" else flags,
+    extra_link_args=sanitizers,
 )
 setup(
     ext_modules=cythonize(

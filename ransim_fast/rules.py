@@ -75,7 +75,7 @@ def user_rule(box: Box) -> Callable[[Callable[..., Any]], UserRule]:
 
 def resolved(name: str) -> str:
     """A built-in rule's name as it is, or the user's rule that `module:object` refers to."""
-    if isinstance(name, UserRule) or name in RULES:
+    if isinstance(name, UserRule) or (isinstance(name, str) and name in RULES):
         return name
     if not is_reference(name):
         raise InputError(f"{unknown('rule', name, RULES)} (your own is written module:object)")

@@ -46,7 +46,7 @@ class Scenario(Section, frozen=True, kw_only=True):
         """A preset by name, or a TOML file by path."""
         if isinstance(source, Scenario):
             return source
-        return load_file(cls, os.fspath(source), _read_presets(), _default_parent, _apply)
+        return load_file(cls, source, _read_presets(), _default_parent, _apply)
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
         """A changed copy: `replace({"slices.xr.load": 2})` or `replace(network={"cells": 7})`."""

@@ -97,7 +97,7 @@ def _from_numpy(value: Any) -> Any:
 
 def load_file(
     section: type[SectionT],
-    source: str,
+    source: object,
     presets: Mapping[str, Table],
     default_parent: Callable[[Table], str | None] = lambda table: None,
     apply: Callable[[Table, Table, Path], Table] = lambda base, table, _: merge(base, table),
@@ -125,7 +125,9 @@ def load_file(
             raise InputError(f"extends must be a preset or a path in quotes, not {parent!r}")
         return apply(read(locate(parent, folder), (*children, place)), table, folder)
 
-    first = locate(source, Path())
+    if not isinstance(source, str | os.PathLike) or "\0" in str(source):
+        raise InputError(f"a scenario is a preset's name, a path or a scenario, not {source!r}")
+    first = locate(os.fspath(source), Path())
     try:
         return section.from_dict(read(first, ()))
     except InputError as error:

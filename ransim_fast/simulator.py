@@ -44,7 +44,7 @@ class Branches(NamedTuple):
 
 
 def checked_seeds(seeds: Iterable[int]) -> np.ndarray:
-    if not isinstance(seeds, Iterable):
+    if not isinstance(seeds, Iterable) or getattr(seeds, "ndim", 1) != 1:
         raise InputError(f"seeds must be a list with a seed for each episode, not {seeds!r}")
     values = [whole_number("a seed", seed, 0, MAX_SEED) for seed in islice(seeds, MAX_EPISODES + 1)]
     whole_number("the number of episodes", len(values), 1, MAX_EPISODES)

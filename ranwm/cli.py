@@ -3,7 +3,8 @@
 import json
 import keyword
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -52,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print("ranwm", import_module("ranwm").__version__)
     elif verb in verbs:
         name = verb + "_" * keyword.iskeyword(verb)
-        module = import_module(".".join([*group, name]))
+        with _failing_plainly():
+            module = import_module(".".join([*group, name]))
         run(getattr(module, name), module.show, rest, " ".join(group))
     else:
         from ransim_fast.errors import unknown
@@ -67,14 +69,13 @@ def run(
     group: str = "ranwm",
 ) -> None:
     """Call `function` with flags made from its signature, and print what it returns."""
-    import tyro
-
-    from ransim_fast import InputError
-    from ranwm import progress
-
     arguments = sys.argv[1:] if arguments is None else arguments
     summary = (function.__doc__ or "").split("\n\n")[0]
-    try:
+    with _failing_plainly():
+        import tyro
+
+        from ranwm import progress
+
         with progress.shown():
             result = tyro.cli(
                 function,
@@ -83,16 +84,26 @@ def run(
                 args=_with_lists_joined([word for word in arguments if word != "--json"], function),
                 config=(tyro.conf.FlagCreatePairsOff,),
             )
-    except InputError as error:
-        _fail(error)
-    except OSError as error:
-        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
-    except KeyboardInterrupt:
-        _fail("interrupted; the same command resumes whatever was being stored", status=130)
     if "--json" in arguments:
         print(json.dumps(result, allow_nan=False))
     else:
         show(result)
+
+
+@contextmanager
+def _failing_plainly() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        _fail("interrupted; the same command resumes whatever was being stored", status=130)
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+    except ValueError as error:
+        from ransim_fast.errors import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        _fail(error)
 
 
 def _with_lists_joined(words: list[str], function: Callable[..., Any]) -> list[str]:

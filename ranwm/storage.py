@@ -36,6 +36,9 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # NumPy and Polars name neither the cause nor the file
+        cause = error.strerror or "the disk seems to be full"
+        raise OSError(error.errno, f"cannot write {path}: {cause}") from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -48,7 +51,7 @@ def write_json(path: Path, content: Any) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} was not written by ranwm")
@@ -60,7 +63,7 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
     job = json.loads(json.dumps({"physics_version": PHYSICS_VERSION, **job}))
     if folder.exists() and not folder.is_dir():
         raise InputError(f"the output folder {folder} is a file")
-    if (folder / UNFINISHED).exists() and not is_finished(folder):
+    if (folder / UNFINISHED).exists():
         earlier = read_json(folder / UNFINISHED)
         differing = [key for key in {**job, **earlier} if job.get(key) != earlier.get(key)]
         if differing:
@@ -69,7 +72,10 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
                 f"settings ({', '.join(differing)}); repeat that job or choose another folder"
             )
     elif folder.exists() and set(folder.iterdir()) - set(folder.glob(f".{UNFINISHED}.*.partial")):
-        raise InputError(f"the output folder {folder} is not empty; choose another or remove it")
+        whole = ": it holds a finished result" * is_finished(folder)
+        raise InputError(
+            f"the output folder {folder} is not empty{whole}; choose another or remove it"
+        )
     else:
         folder.mkdir(parents=True, exist_ok=True)
         write_json(folder / UNFINISHED, job)
@@ -78,13 +84,13 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
 def finish(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
     versions = {"format_version": FORMAT_VERSION, "physics_version": PHYSICS_VERSION}
     write_json(folder / MANIFEST, {"kind": kind, **versions, **content})
-    for leftover in [folder / UNFINISHED, *folder.glob(".*.partial"), *folder.glob("*.checkpoint")]:
+    for leftover in [*folder.glob(".*.partial"), *folder.glob("*.checkpoint"), folder / UNFINISHED]:
         leftover.unlink(missing_ok=True)
 
 
 def stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
     """One step of a longer job, skipped if its folder is already whole."""
-    if not is_finished(folder):
+    if not is_finished(folder) or (folder / UNFINISHED).exists():
         progress.note(f"{verb.__name__}: {folder}")
         verb(out=folder, **options)
 
@@ -136,7 +142,14 @@ def blamed(folder: Path, kind: str) -> Iterator[None]:
         yield
     except (NotFound, CodeChanged) as error:
         raise InputError(f"the {kind} in {folder} uses your own code, but {error}") from None
-    except (KeyError, TypeError, ValueError, IndexError, EOFError, FileNotFoundError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        EOFError,
+        FileNotFoundError,
+    ) as error:
         cause = f"its manifest lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"the {kind} in {folder} is damaged: {cause}") from None
 

@@ -1,6 +1,5 @@
 """The whole pipeline from nothing: tune, collect, train, DAgger and evaluate."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -187,7 +186,12 @@ def _make_planner(
             if made["loss_before"]["likelihood"] - made["loss"]["likelihood"] < LEVELLED_OFF:
                 break
     staging = out / "rounds" / f"{name}-final"
-    shutil.copytree(latest, staging, dirs_exist_ok=True)
+    staging.mkdir(exist_ok=True)
+    for leftover in staging.iterdir():
+        leftover.unlink()
+    for path in latest.iterdir():
+        with storage.atomic(staging / path.name) as file:
+            file.write(path.read_bytes())
     staging.rename(out / name)
 
 

@@ -64,7 +64,7 @@ def tune(
     with workers(threads, cluster) as pool:
         storage.claim(out, options | described)
         for index in count():
-            if not (path := out / f"start-{index}.json").exists():
+            if not (path := out / f"start-{index}.checkpoint").exists():
                 rng = seeds.generator("tune", seed, index)
                 first = rng.random(box.size) if index else box.to_unit(box.default)
                 with progress.bar(f"tuning {rule}, start {index + 1}", generations) as advance:
@@ -94,8 +94,6 @@ def tune(
         "seeds": [[tuning_seeds.start, tuning_seeds.stop]],
     }
     storage.finish(out, "controller", result | made | described)
-    for path in out.glob("start-*.json"):
-        path.unlink()
     return result
 
 

@@ -67,7 +67,7 @@ class AdHocScenario(Section, frozen=True, kw_only=True):
     @classmethod
     def load(cls, source: str | os.PathLike[str] | AdHocScenario) -> AdHocScenario:
         """A preset by name, or a TOML file by path."""
-        return source if isinstance(source, cls) else load_file(cls, str(source), presets())
+        return source if isinstance(source, cls) else load_file(cls, source, presets())
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> AdHocScenario:
         """A changed copy: `replace({"energy.battery_j": 2})` or `replace(nodes=200)`."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ransim_fast.adhoc import AdHocScenario, Network
 from ranwm import storage
-from ranwm.data.dataset import read_shards
+from ranwm.data.dataset import read_checked, read_shards
 
 KIND = "data set of ad hoc episodes"
 # The first three hold one more round than the others: the one after the last step.
@@ -82,5 +82,5 @@ def load_recordings(folder: str | os.PathLike[str]) -> tuple[Recordings, dict[st
     with storage.opened(Path(folder), KIND) as manifest:
         scenarios = [AdHocScenario.from_dict(table) for table in manifest["scenarios"]]
         shards = read_shards(Path(folder), manifest, scenarios)
-        episodes = [{name: np.array(shard[name]) for name in ARRAYS} for shard in shards]
+        episodes = [read_checked(*pair) for pair in zip(shards, manifest["shards"], strict=True)]
         return Recordings([shard.scenario for shard in shards], episodes), manifest

@@ -157,6 +157,14 @@ def read_shards(
     return shards
 
 
+def read_checked(shard: Shard[Any], entry: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Every array of a shard in memory, if they are what its manifest entry says was written."""
+    arrays = {name: np.array(shard[name]) for name in entry["shapes"]}
+    if digest(arrays.values()) != entry["digest"]:
+        raise InputError(f"{shard.path('*')} are damaged, or belong to another data set")
+    return arrays
+
+
 def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
     folder = Path(folder)
     with storage.opened(folder, KIND) as manifest:

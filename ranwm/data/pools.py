@@ -9,7 +9,7 @@ import numpy as np
 from ransim_fast import Scenario, cost
 from ransim_fast.scenario import WARMUP_S
 from ransim_fast.sites import positions_m
-from ranwm.data.dataset import Dataset, Shard
+from ranwm.data.dataset import Dataset, read_checked
 
 VALIDATION_EVERY = 20  # episodes
 SHARDS_IN_A_BATCH = 16
@@ -42,8 +42,9 @@ def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[
     """Training and validation pools, split by episode. One lone episode serves as both."""
     splits: tuple[dict[object, list[Part]], ...] = ({}, {})
     for dataset in datasets:
-        for shard in dataset.shards:
-            arrays = {name: _held(shard, name) for name in names}
+        for shard, entry in zip(dataset.shards, dataset.manifest["shards"], strict=True):
+            # In memory: a map holds a file open, and thousands of them pass the system's limit.
+            arrays = {k: array for k, array in read_checked(shard, entry).items() if k in names}
             shapes = tuple(array.shape[2:] for array in arrays.values())
             unit_prices = repr(cost.prices(cost.unweighted(shard.scenario)))
             key = (positions_m(shard.scenario).tobytes(), unit_prices, shapes)
@@ -59,11 +60,6 @@ def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[
         for split in splits
     )
     return training or validation, validation or training
-
-
-def _held(shard: Shard, name: str) -> np.ndarray:
-    """Read whole: a map holds a file open, and thousands of them pass the system's limit."""
-    return np.array(shard[name])
 
 
 def choose_pool(pools: list[Pool], rng: np.random.Generator) -> Pool:

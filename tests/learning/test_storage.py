@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 import ranwm
-from ranwm import collect, trainer
+from ranwm import collect, storage, trainer
 from ranwm.adhoc.policies import run_policy
 from ranwm.adhoc.sequences import ARRAYS, load_recordings
 from ranwm.controllers import PRETRAINED
-from ranwm.data.dataset import array_names, digest
+from ranwm.data.dataset import array_names, digest, read_checked
 from ranwm.models.causal import CausalModel
 
 
@@ -70,6 +70,37 @@ def test_interrupted_training_resumes_to_the_same_weights(run, short, monkeypatc
     )
 
 
+def test_a_job_killed_as_it_finishes_resumes(run, refused, short, monkeypatch):
+    line = f"tune --rule queue {short} --episodes 1 --generations 2 --out out"
+    write_json = storage.write_json
+
+    def stopping_after_the_manifest(path, content):
+        write_json(path, content)
+        if path.name == storage.MANIFEST:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(storage, "write_json", stopping_after_the_manifest)
+        run(line)
+    stored = Path("out/manifest.json").read_bytes()
+    run(line)
+    assert [(p.name, p.read_bytes()) for p in Path("out").iterdir()] == [("manifest.json", stored)]
+    assert "it holds a finished result" in refused(line)
+
+
+def test_a_write_that_fails_is_named_and_leaves_no_part_of_a_file(run, refused):
+    resource = pytest.importorskip("resource")
+    line, before = "collect --episodes 6 --threads 1", resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, before[1]))
+    try:
+        message = refused(f"{line} --out parts")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert "cannot write parts/00000.observations.npy" in message
+    assert [path.name for path in Path("parts").iterdir()] == ["unfinished.json"]
+    assert run(f"{line} --out parts")["digest"] == run(f"{line} --out whole")["digest"]
+
+
 def cut_short(path):
     path.write_bytes(path.read_bytes()[:-40])
 
@@ -77,6 +108,11 @@ def cut_short(path):
 def test_damaged_foreign_and_newer_folders_are_refused_by_name(run, refused, short):
     run(f"collect --episodes 2 {short} --out data")
     assert "data holds a data set, not a controller" in refused("evaluate --controllers data")
+    run(f"collect --episodes 2 {short} --seed 5 --out other")
+    shutil.copy("other/00000.costs.npy", "data")
+    assert "data/00000.*.npy are damaged, or belong" in refused(
+        "train --data data --model obs --out m"
+    )
     cut_short(Path("data/00000.actions.npy"))
     assert "00000.actions.npy is cut short" in refused("train --data data --model obs --out m")
 
@@ -106,3 +142,22 @@ def test_samples_stored_in_format_1_still_load_whole(run):
     )
     metrics = run_policy(samples / "policy", recordings.scenarios[0], [0])
     assert metrics["served_rounds"] == pytest.approx(expected["policy"])
+
+
+def test_samples_that_name_a_trace_users_code_or_a_log_still_load_whole(run, examples):
+    samples = Path(__file__).parent / "stored" / "format-1"
+    expected = json.loads((samples / "expected.json").read_text())
+    shutil.copytree(examples, "examples")
+    data = ranwm.load_dataset(samples / "traced-data")  # its trace is long gone
+    assert data.scenarios[0].traces["ai"].file == "jobs.csv"
+    assert read_checked(data.shards[0], data.manifest["shards"][0])["actions"].shape == (1, 6, 5)
+    for name in ("own-rule", "own-model"):
+        episodes = ranwm.run_episodes(
+            samples / name, data.scenarios[0].replace({"slices.ai.trace": False}), [0]
+        )
+        assert episodes.actions[0, 0] == pytest.approx(expected[name], abs=1e-3)
+    found = run(f"logs whatif {samples}/log-model {samples}/log.csv --set prb=2")["targets"]
+    for name, forecast in expected["log-model"].items():
+        assert list(found[name].values()) == [
+            pytest.approx(v, rel=1e-3, abs=1e-3) for v in forecast.values()
+        ]

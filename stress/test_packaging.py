@@ -1,0 +1,43 @@
+"""The committed project, installed three ways, each into a new environment outside the checkout."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def call(*words, **options):
+    return subprocess.run(words, check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    call("git", "clone", "-q", ROOT, folder / "clone")
+    call(sys.executable, "-m", "build", "--outdir", folder, folder / "clone")  # by way of the sdist
+    return folder
+
+
+def test_the_wheel_has_its_types_and_nothing_stray(built):
+    names = zipfile.ZipFile(next(built.glob("*.whl"))).namelist()
+    assert {"ransim_fast/_core/engine.pyi", "ransim_fast/py.typed", "ranwm/py.typed"} <= set(names)
+    assert {name.split("/")[0].split("-")[0] for name in names} == {"ransim_fast", "ranwm"}
+
+
+@pytest.mark.parametrize("source", ["*.whl", "*.tar.gz", "git"])
+def test_the_demo_runs(built, source, tmp_path):
+    call(sys.executable, "-m", "venv", tmp_path / "env")
+    wanted = f"git+{ROOT.as_uri()}" if source == "git" else next(built.glob(source))
+    call(tmp_path / "env/bin/pip", "install", "-q", "-c", ROOT / "requirements.txt", wanted)
+    clean = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}}
+    found = json.loads(
+        call(tmp_path / "env/bin/ranwm", "demo", "--episodes", "2", "--json", **clean)
+    )
+    assert found["controllers"]["causal-cell"]["gain"] > 0 and (tmp_path / found["page"]).exists()
+    line = "adhoc evaluate --policies wm-cluster --episodes 1 --duration-s 5"
+    assert b"wm-cluster" in call(tmp_path / "env/bin/ranwm", *line.split(), **clean)
