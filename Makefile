@@ -19,6 +19,7 @@ $(INSTALLED): requirements.txt
 
 $(BUILT): $(INSTALLED) pyproject.toml $(ENGINE)
 	$(BIN)/pip install -q --no-build-isolation --no-deps -e .
+	$(BIN)/python -m compileall -q ransim_fast ranwm
 	touch $@
 
 demo: setup

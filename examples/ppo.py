@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 import torch
-import tyro
 from stable_baselines3 import PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from ransim_fast.envs.ran import RanTask
+from ranwm import cli
 from ranwm.sb3 import VecEnv
 
 STORED = Path("runs/ppo.zip")
@@ -81,7 +81,7 @@ def train(
     agent.learn(10**12, callback=lambda *_: left() > 0)
     agent.learning_rate = learning_rate
     agent.save(out, exclude=["lr_schedule"])
-    print(f"{agent.num_timesteps:,} steps, stored in {out}")
+    return {"steps": agent.num_timesteps, "out": str(out)}
 
 
 def trained(path=STORED):
@@ -91,4 +91,4 @@ def trained(path=STORED):
 
 
 if __name__ == "__main__":
-    tyro.cli(train)
+    cli.run(train, print)

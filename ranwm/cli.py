@@ -1,5 +1,7 @@
 """The command line. A verb is a module with a function of its name, and `show` for its result."""
 
+import atexit
+import gc
 import json
 import keyword
 import sys
@@ -40,6 +42,9 @@ GROUPS = {"adhoc": ADHOC_VERBS, "logs": LOGS_VERBS}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours, and most of its objects live to the end
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     group, verbs = ["ranwm"], VERBS
     if words and words[0] in GROUPS:
@@ -69,22 +74,15 @@ def run(
     group: str = "ranwm",
 ) -> None:
     """Call `function` with flags made from its signature, and print what it returns."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    summary = (function.__doc__ or "").split("\n\n")[0]
     with _failing_plainly():
-        import tyro
+        from ranwm import flags, progress
 
-        from ranwm import progress
-
+        words = sys.argv[1:] if arguments is None else arguments
+        positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
+        as_json = named.pop("json", False)
         with progress.shown():
-            result = tyro.cli(
-                function,
-                prog=f"{group} {function.__name__.rstrip('_')}",
-                description=f"{summary} With --json, the result prints as one JSON object.",
-                args=_with_lists_joined([word for word in arguments if word != "--json"], function),
-                config=(tyro.conf.FlagCreatePairsOff,),
-            )
-    if "--json" in arguments:
+            result = function(*positional, **named)
+    if as_json:
         print(json.dumps(result, allow_nan=False))
     else:
         show(result)
@@ -104,23 +102,6 @@ def _failing_plainly() -> Iterator[None]:
         if not isinstance(error, InputError):
             raise
         _fail(error)
-
-
-def _with_lists_joined(words: list[str], function: Callable[..., Any]) -> list[str]:
-    """`--set a --set b` means `--set a b`. The parser alone would keep only b."""
-    lists = {name for name, kind in function.__annotations__.items() if "Sequence" in str(kind)}
-    groups: dict[object, list[str]] = {}
-    current = groups.setdefault(None, [])
-    for index, word in enumerate(words):
-        flag, has_value, value = word.partition("=")
-        if not word.startswith("--"):
-            current.append(word)
-        elif (name := flag[2:].replace("-", "_")) in lists:
-            current = groups.setdefault(name, [flag])
-            current += [value] if has_value else []
-        else:
-            current = groups.setdefault(index, [word])
-    return [word for group in groups.values() for word in group]
 
 
 def _fail(message: object, status: int = 2) -> NoReturn:
