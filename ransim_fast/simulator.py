@@ -26,6 +26,7 @@ MAX_SEED = 2**63 - 1
 MAX_EPISODES = 1_000_000
 MAX_TIME_S = 100_000_000
 ROLLOUT_CHUNK_BYTES = 1 << 20  # a chunk's observations are costed while still in cache
+NO_ROOM = np.empty((0, 0), JOB_RECORD)
 
 
 class History(NamedTuple):
@@ -75,6 +76,7 @@ class Simulator:
         self._lock = threading.RLock()
         self._prices = cost.price_row(scenario)
         self._records_per_s = _most_records_per_s(scenario) if record_jobs else 0
+        self._record_room = NO_ROOM  # kept between calls, as fresh pages cost more than the records
 
         count = len(self.seeds)
         capacity.refuse_past("bytes", count * self._engine.state_bytes, capacity.MAX_BATCH_BYTES)
@@ -113,7 +115,7 @@ class Simulator:
         with self._lock:
             twin = copy.copy(self)
             twin._states = self._states.copy()
-        twin._lock = threading.RLock()
+        twin._lock, twin._record_room = threading.RLock(), NO_ROOM
         return twin
 
     def __deepcopy__(self, memo: object) -> Simulator:
@@ -228,13 +230,15 @@ class Simulator:
         bytes_per_s = 4 * len(self._prices) + self._records_per_s * JOB_RECORD.itemsize
         capacity.refuse_past("bytes", episodes * seconds * bytes_per_s, capacity.MAX_BATCH_BYTES)
         observations = np.empty((episodes, seconds, len(self._prices)), np.float32)
+        if self._record_room.shape[1] != (room := seconds * self._records_per_s):
+            self._record_room = np.empty((episodes, room), JOB_RECORD)
 
         def work(part: slice) -> np.ndarray:
             arguments = (self._states[part], self.rule.address, thetas[part], observations[part])
             if not self._records_per_s:
                 self._engine.run(*arguments)
                 return self.jobs
-            jobs = np.empty((part.stop - part.start) * seconds * self._records_per_s, JOB_RECORD)
+            jobs = self._record_room[part].ravel()
             jobs = jobs[: self._engine.run(*arguments, jobs.view(np.uint8))]
             jobs["episode"] += part.start
             return jobs

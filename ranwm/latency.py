@@ -3,6 +3,7 @@
 import numpy as np
 
 from ransim_fast import Scenario
+from ransim_fast._core.engine import count_latencies
 
 SHORTEST_S = 1e-6
 BINS_PER_E = 200  # so a percentile is within 0.25%
@@ -18,10 +19,7 @@ class LatencyHistogram:
         self.counts = np.zeros((len(self.slices), BINS), np.int64)
 
     def add(self, jobs: np.ndarray) -> None:
-        latency_s = np.maximum(jobs["radio_s"] + jobs["gpu_s"], SHORTEST_S)
-        bins = (np.log(latency_s / SHORTEST_S) * BINS_PER_E).astype(np.intp)
-        bins += jobs["slice"].astype(np.intp) * BINS
-        self.counts += np.bincount(bins, minlength=self.counts.size).reshape(self.counts.shape)
+        count_latencies(jobs.view(np.uint8), SHORTEST_S, BINS_PER_E * np.log(2), self.counts)
 
     def percentile_ms(self, name: str, percent: float) -> float | None:
         running = self.counts[self.slices.index(name)].cumsum()

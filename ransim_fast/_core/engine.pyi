@@ -9,6 +9,9 @@ RULE_ADDRESSES: dict[str, int]
 class RuleFault(Exception): ...
 
 def rule_records() -> list[np.dtype[np.void]]: ...
+def count_latencies(
+    records: np.ndarray, shortest_s: float, bins_per_doubling: float, counts: np.ndarray
+) -> None: ...
 
 class Engine:
     state_bytes: int

@@ -1,6 +1,6 @@
 """The engine's entry points. `ransim_fast.Simulator` checks every argument before it gets here."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -10,6 +10,8 @@ from .config cimport (
     HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting,
 )
 from .control cimport commands_at, issue
+from .cpu cimport tuned_void
+from .fastmath cimport fast_log2, higher, lower
 from .network cimport serve
 from .observe cimport add_commands, observe_commands, observe_targets, start_world_second
 from .queues cimport queued_jobs
@@ -44,6 +46,22 @@ def rule_records():
     cdef Command command
     views = <Setting[:1]>&setting, <Measurement[:1]>&measured, <Command[:1]>&command
     return [np.dtype(np.asarray(view).dtype.descr, align=True) for view in views]
+
+
+def count_latencies(
+    const unsigned char[::1] records, float shortest_s, float bins_per_doubling,
+    int64_t[:, ::1] counts,
+):
+    """Add each job to `counts[slice, bin]`, by the logarithm of its time from arrival to its end."""
+    cdef const JobRecord* job
+    cdef float doublings, last_bin = counts.shape[1] - 1
+    cdef size_t i
+    with nogil:
+        for i in range(records.shape[0] // sizeof(JobRecord)):
+            job = <const JobRecord*>&records[0] + i
+            doublings = fast_log2(higher((job.radio_s + job.gpu_s) / shortest_s, 1))
+            if 0 <= job.slice < counts.shape[0]:
+                counts[job.slice, <int>lower(doublings * bins_per_doubling, last_bin)] += 1
 
 
 # One plan's own part of an episode.
@@ -215,7 +233,7 @@ cdef refuse_failure(bint overflowed, int rule_faults):
         raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
 
 
-cdef void run_second(
+cdef tuned_void run_second(
     const Config* config, Episode* episode, Rule rule, const float* theta, int parameters,
     float* row, Scratch* scratch, Recorder* recorder,
 ) noexcept nogil:
@@ -239,7 +257,7 @@ cdef void run_second(
     start_world_second(config, &episode.world)
 
 
-cdef void run_branches(
+cdef tuned_void run_branches(
     const Config* config, Episode* episode, Branch* branches, Rule rule,
     const float[:, :, :, ::1] plans, float[:, ::1] shared, float[:, :, ::1] branched,
     Scratch* scratch,

@@ -50,13 +50,14 @@ cdef inline int start_session(
     const Config* config, World* world, int home, int s, int burst, uint64_t key, bint at_home
 ) noexcept nogil:
     """Returns its user. One that must be `at_home` stands where that cell is the strongest."""
-    cdef int u = 0, tick = world.head.tick, attempt
+    cdef int u = world.head.first_vacant, tick = world.head.tick, attempt
     while u < world.head.user_end and world.users[u].presence != VACANT:
         u += 1
     if u == config.user_capacity:
         world.head.overflowed = True
         return 0
     world.head.user_end = max(world.head.user_end, u + 1)
+    world.head.first_vacant = u + 1
 
     cdef const Slice* slice = &config.slice[s]
     cdef User* user = &world.users[u]
@@ -88,6 +89,7 @@ cdef inline void wake_user(const Config* config, World* world, int u) noexcept n
         world.wake_tick[u] = NEVER
         while world.head.user_end and world.users[world.head.user_end - 1].presence == VACANT:
             world.head.user_end -= 1
+        world.head.first_vacant = min(world.head.first_vacant, u)
         return
     if user.end_tick <= tick:
         set_sending(config, world, u, False)

@@ -53,6 +53,7 @@ cdef struct WorldHead:
     int tick  # the one being drawn, or the next between calls
     int redrawn_tick  # from which the future was first redrawn, or 0
     int user_end  # every slot from here on is vacant
+    int first_vacant  # no slot before this one is
     int last_group  # the one group that is drawn but not yet announced
     int slot[MAX_SLICES]  # of the latest tick, in each slice's window of arrivals
     bint overflowed

@@ -8,7 +8,7 @@ import numpy as np
 from ransim_fast.threads import run_all, spans
 from ranwm.logs.log import Log
 from ranwm.logs.model import LogModel
-from ranwm.logs.schema import HISTORY_ROWS, WINDOW_ROWS
+from ranwm.logs.schema import FORECAST_ROWS, HISTORY_ROWS, WINDOW_ROWS
 from ranwm.workers import torch_threads
 
 WINDOWS_AT_ONCE = 512
@@ -30,17 +30,18 @@ def judge(
     model: LogModel, log: Log, starts: np.ndarray, threads: int, heard: np.ndarray | None = None
 ) -> Judged:
     schema = log.schema
+    judged = Judged(*np.empty((3, len(starts), FORECAST_ROWS, len(schema.targets)), np.float32))
 
-    def work(part: slice) -> Judged:
+    def work(part: slice) -> None:
         windows = cut(log.values, starts[part])
         mean, tail = model.judge(schema.encode(windows), None if heard is None else heard[:, part])
         last, truth = np.split(windows[:, HISTORY_ROWS - 1 :, : mean.shape[-1]], [1], axis=1)
-        errors = np.array([schema.decode(mean) - truth, last - truth], np.float32)
-        return Judged(errors[0], errors[1], tail)
+        judged.error[part] = schema.decode(mean) - truth
+        judged.persistence_error[part], judged.tail[part] = last - truth, tail
 
     with torch_threads(1):
-        parts = run_all(work, spans(len(starts), WINDOWS_AT_ONCE), threads)
-    return Judged(*map(np.concatenate, zip(*parts, strict=True)))
+        run_all(work, spans(len(starts), WINDOWS_AT_ONCE), threads)
+    return judged
 
 
 def summarise(model: LogModel, judged: Judged) -> dict[str, Any]:
