@@ -37,8 +37,8 @@ test-checked: setup
 test-sanitized: setup
 	RANSIM_CHECKED=sanitized $(BIN)/python setup.py -q build --force --build-lib build/sanitized/lib
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0 RANSIM_CHECKED=1 PYTHONPATH=build/sanitized/lib \
-	  $(BIN)/pytest -q -s tests/simulator --hypothesis-profile long
+	  ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 RANSIM_CHECKED=1 \
+	  PYTHONPATH=build/sanitized/lib $(BIN)/pytest -q -s tests/simulator --hypothesis-profile long
 
 # Kills, full disks, soaks, and installs from a wheel, an sdist and git.
 stress: setup

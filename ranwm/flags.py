@@ -34,12 +34,12 @@ def parse(
     flags = {_flag(p.name): p for p in parameters if p.name not in positional}
     for parameter in parameters:
         meaning = meanings.get(parameter.name, "") + _default_note(parameter)
-        options = _reading(parameter.annotation) | {"help": meaning.replace("%", "%%")}
+        options = _reading(parameter.annotation)
         if parameter.name in positional:
-            parser.add_argument(parameter.name, **options | {"metavar": parameter.name.upper()})
+            name, options["metavar"] = parameter.name, parameter.name.upper()
         else:
-            is_required = parameter.default is parameter.empty
-            parser.add_argument(_flag(parameter.name), required=is_required, **options)
+            name, options["required"] = _flag(parameter.name), parameter.default is parameter.empty
+        parser.add_argument(name, help=meaning.replace("%", "%%"), **options)
     parser.add_argument("--json", action="store_true", help="Print the result as one JSON object.")
 
     # Messages name an argument as Python does, so a flag may be typed with underscores too.

@@ -5,16 +5,15 @@ from typing import Any
 
 from ransim_fast import capacity
 from ransim_fast.errors import require_distinct
-from ransim_fast.threads import run_all, thread_count
-from ranwm import cli, progress, seeds
+from ranwm import cli, seeds
 from ranwm.arguments import Named, Scenarios
 from ranwm.controllers import BASELINES, baseline, load_named, search_of, with_budget
 from ranwm.exports import require_new
 from ranwm.mix import load_scenarios
 from ranwm.player import ran
 from ranwm.player.page import write_page
-from ranwm.player.tape import Tape, record_tape
-from ranwm.workers import torch_threads
+from ranwm.player.tape import record_tape
+from ranwm.workers import Workers
 
 MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
 
@@ -50,14 +49,10 @@ def play(
     jobs = [(scene, name) for scene in scenarios for name in everyone]
     for scene, name in jobs:
         everyone[name].start(scene, [seed])
-    with progress.bar("recording", len(jobs)) as advance, torch_threads(1):
-
-        def work(job: Any) -> Tape:
-            tape = record_tape(everyone[job[1]], job[0], seed)
-            advance(1)
-            return tape
-
-        tapes = dict(zip(jobs, run_all(work, jobs, thread_count(threads)), strict=True))
+    recorded = Workers(threads).tracked(
+        "recording", lambda job: record_tape(everyone[job[1]], job[0], seed), jobs
+    )
+    tapes = dict(zip(jobs, recorded, strict=True))
 
     maps: list[dict[str, Any]] = []
     views: list[list[Any]] = [[] for _ in scenarios]

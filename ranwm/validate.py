@@ -8,7 +8,7 @@ import numpy as np
 
 from ransim_fast import History, InputError, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
-from ransim_fast.threads import run_all, thread_count
+from ransim_fast.threads import thread_count
 from ranwm import cli, progress, scores, seeds
 from ranwm.arguments import Named
 from ranwm.controllers import baseline, load_named
@@ -19,7 +19,7 @@ from ranwm.planning.planner import Planner
 from ranwm.player import figures
 from ranwm.probes import Probes, probe
 from ranwm.tables import number, print_table
-from ranwm.workers import torch_threads
+from ranwm.workers import Workers
 
 SAMPLES = 40  # from a forecast
 PLOTTED_PLANS = 400
@@ -103,16 +103,11 @@ def _horizon_s(planner: Planner, scenario: Scenario) -> int:
 def _score(
     planner: Planner, scenario: Scenario, probes: Probes, name: str, threads: int
 ) -> dict[str, Any]:
-    episodes = range(len(probes.futures))
-    with progress.bar(f"scoring {name}", len(episodes)) as advance, torch_threads(1):
+    def work(episode: int) -> dict[Any, np.ndarray]:
+        sums = _forecast_sums(planner, scenario, probes, episode)
+        return sums | {"costs": _predicted_costs(planner, scenario, probes, episode)}
 
-        def work(episode: int) -> dict[Any, np.ndarray]:
-            sums = _forecast_sums(planner, scenario, probes, episode)
-            sums["costs"] = _predicted_costs(planner, scenario, probes, episode)
-            advance(1)
-            return sums
-
-        by_episode = run_all(work, episodes, threads)
+    by_episode = Workers(threads).tracked(f"scoring {name}", work, range(len(probes.futures)))
     predicted = np.stack([sums.pop("costs") for sums in by_episode])
     totals = {key: np.sum([sums[key] for sums in by_episode], axis=0) for key in by_episode[0]}
     true = probes.true_costs

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ransim_fast import InputError
 from ransim_fast.threads import run_all, thread_count
+from ranwm import progress
 
 Item = TypeVar("Item")
 Advance = Callable[[int], None]
@@ -18,8 +19,8 @@ Work = Callable[[Item, Advance], Any]
 class Workers:
     """This machine's threads. A cluster differs only in where each piece is computed."""
 
-    def __init__(self, count: int) -> None:
-        self.count = self.at_once = count
+    def __init__(self, threads: int | None) -> None:
+        self.count = self.at_once = thread_count(threads)
 
     def placed(self, work: Work[Item]) -> Work[Item]:
         return work
@@ -48,10 +49,27 @@ class Workers:
                 abandoned,
             )
 
+    def tracked(
+        self,
+        label: str,
+        work: Callable[[Item], Any],
+        items: Sequence[Item],
+        size: Callable[[Item], int] = lambda item: 1,
+        keep: Callable[[Item, Any], Any] = lambda item, result: result,
+    ) -> list[Any]:
+        """As `map`, under a progress bar that moves by each item's `size` when it is done."""
+        with progress.bar(label, sum(map(size, items))) as advance:
+
+            def counted(item: Item, result: Any) -> Any:
+                advance(size(item))
+                return keep(item, result)
+
+            return self.map(lambda item, _: work(item), items, keep=counted)
+
 
 @contextmanager
 def workers(threads: int | None, cluster: str | None = None) -> Iterator[Workers]:
-    local = Workers(thread_count(threads))
+    local = Workers(threads)
     if cluster is None:
         yield local
         return

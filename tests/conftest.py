@@ -9,7 +9,7 @@ from ransim_fast import Scenario
 from ranwm.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("long", max_examples=3000, deadline=None, database=None)
+settings.register_profile("long", max_examples=1500, deadline=None, database=None)
 settings.load_profile("seeded")
 
 

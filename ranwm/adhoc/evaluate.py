@@ -9,14 +9,14 @@ import numpy as np
 from ransim_fast.adhoc.classics import CLASSICS
 from ransim_fast.adhoc.places import load_places
 from ransim_fast.threads import spans
-from ranwm import progress, seeds
+from ranwm import seeds
 from ranwm.adhoc.policies import load_policy, run_policy
 from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
 from ranwm.statistics import linearised_ratio, mean_interval
 from ranwm.tables import number, print_table
-from ranwm.workers import Advance, workers
+from ranwm.workers import workers
 
 NODES_IN_A_BATCH = 2000
 CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served
@@ -75,16 +75,13 @@ def evaluate(
         for name in loaded
         for part in spans(episodes, max(1, NODES_IN_A_BATCH // each.nodes))
     ]
-
-    def work(job: Any, advance: Advance) -> ByEpisode:
-        each, name, own = job
-        found = run_policy(loaded[name], each, own, followed)
-        advance(each.nodes * len(own))
-        return found
-
-    nodes_in_all = sum(each.nodes * len(own) for each, _, own in jobs)
-    with workers(threads, cluster) as pool, progress.bar("evaluating", nodes_in_all) as advance:
-        batches = pool.map(work, jobs, advance)
+    with workers(threads, cluster) as pool:
+        batches = pool.tracked(
+            "evaluating",
+            lambda job: run_policy(loaded[job[1]], job[0], job[2], followed),
+            jobs,
+            lambda job: job[0].nodes * len(job[2]),
+        )
 
     runs: dict[str, dict[str, ByEpisode]] = {each.name: {} for each in scenarios}
     for (each, name, _), batch in zip(jobs, batches, strict=True):

@@ -11,14 +11,13 @@ import numpy as np
 from ransim_fast import InputError
 from ransim_fast.adhoc.places import load_places
 from ransim_fast.errors import whole_number
-from ransim_fast.threads import run_all, thread_count
-from ranwm import progress, seeds
+from ranwm import seeds
 from ranwm.adhoc.policies import load_policy
 from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
 from ranwm.tables import number, print_table
-from ranwm.workers import torch_threads
+from ranwm.workers import Workers
 
 QUANTITIES = {
     "position_m": "position, m",
@@ -64,14 +63,12 @@ def validate(
             raise InputError(f"{name} has no world model to validate")
     sized = {count: load_places(scenario, nodes=count)[0][0] for count in nodes}
     jobs = [(count, own) for count in sized for own in unseen]
-    with progress.bar("validating", sum(nodes) * episodes) as advance, torch_threads(1):
-
-        def work(job: tuple[int, int]) -> list[forecasts.Sample]:
-            found = list(forecasts.examine(loaded, sized[job[0]], job[1], starts))
-            advance(job[0])
-            return found
-
-        by_job = run_all(work, jobs, thread_count(threads))
+    by_job = Workers(threads).tracked(
+        "validating",
+        lambda job: list(forecasts.examine(loaded, sized[job[0]], job[1], starts)),
+        jobs,
+        lambda job: job[0],
+    )
 
     sizes = {}
     for count in sized:

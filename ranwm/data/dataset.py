@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ransim_fast import InputError, Rule, Scenario
-from ranwm import own_code, progress, storage
-from ranwm.workers import Advance, workers
+from ranwm import own_code, storage
+from ranwm.workers import workers
 
 ScenarioT = TypeVar("ScenarioT")
 KIND = "data set"
@@ -111,11 +111,6 @@ def write_dataset(
     """Simulate the shards that are not there yet and store them here, then the manifest."""
     folder, episodes = shards[0].folder, sum(len(shard.seeds) for shard in shards)
 
-    def work(index: int, advance: Advance) -> Mapping[str, np.ndarray]:
-        arrays = simulate(shards[index])
-        advance(len(shards[index].seeds))
-        return arrays
-
     def entry_of(shard: Shard[Any], arrays: Any) -> dict[str, Any]:
         return {
             "scenario": (shard.seeds.start - shards[0].seeds.start) % len(job["scenarios"]),
@@ -131,8 +126,14 @@ def write_dataset(
     with workers(threads, cluster) as pool:
         storage.claim(folder, job)
         missing = [s.index for s in shards if not all(s.path(name).exists() for name in names)]
-        with progress.bar("collecting", sum(len(shards[i].seeds) for i in missing)) as advance:
-            fresh = dict(zip(missing, pool.map(work, missing, advance, store), strict=True))
+        stored = pool.tracked(
+            "collecting",
+            lambda index: simulate(shards[index]),
+            missing,
+            lambda index: len(shards[index].seeds),
+            store,
+        )
+    fresh = dict(zip(missing, stored, strict=True))
     entries = [fresh.get(shard.index) or entry_of(shard, shard) for shard in shards]
     whole = hashlib.sha256("".join(entry["digest"] for entry in entries).encode()).hexdigest()
     result = {"episodes": episodes, "digest": whole}

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ransim_fast.threads import run_all, spans
+from ransim_fast.threads import spans
 from ranwm.logs.log import Log
 from ranwm.logs.model import LogModel
 from ranwm.logs.schema import FORECAST_ROWS, HISTORY_ROWS, WINDOW_ROWS
-from ranwm.workers import torch_threads
+from ranwm.workers import Workers
 
 WINDOWS_AT_ONCE = 512
 
@@ -39,8 +39,7 @@ def judge(
         judged.error[part] = schema.decode(mean) - truth
         judged.persistence_error[part], judged.tail[part] = last - truth, tail
 
-    with torch_threads(1):
-        run_all(work, spans(len(starts), WINDOWS_AT_ONCE), threads)
+    Workers(threads).tracked("scoring", work, spans(len(starts), WINDOWS_AT_ONCE))
     return judged
 
 

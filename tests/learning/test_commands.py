@@ -1,6 +1,8 @@
+import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 import ranwm
 from ransim_fast import Simulator
-from ranwm import demo
+from ranwm import cli, demo, flags
 
 USER_FILES = {
     "other loads and costs": 'extends = "busy.toml"\n[control]\n',
@@ -123,7 +125,9 @@ MISTAKES = {
     "collect --episodes 2 --out d --seed -1": "seed must be",
     "collect --episodes 2 --out d --exploration nan": "exploration must be",
     "collect --episodes 2 --out d --controller lookahead --rule queue": "uses the lookahead rule",
-    "collect --episodes two --out d": "two",
+    "collect --episodes two --out d": "invalid int value: 'two'",
+    "collect --episods 2 --out d": "did you mean '--episodes'",
+    "collect --episodes 2": "required: --out",
     "tune --rule queue --out d --threads 0": "threads must be",
     "train --data absent --model obs --out d": "absent is not a data set",
     "evaluate --controllers tuned tuned": "given twice",
@@ -137,6 +141,27 @@ MISTAKES = {
 def test_a_mistake_gets_a_message_and_leaves_nothing(refused, line):
     assert MISTAKES[line] in refused(line)
     assert not list(Path().iterdir())
+
+
+def test_flags_come_from_a_signature():
+    def verb(
+        file: Path, /, names: Sequence[str] = ("a",), gap_s: float | None = 1, wide: bool = False
+    ):
+        """Does nothing."""
+
+    words = "in.csv --names b c --gap_s=-2.5 --names d --wide"
+    named = {"names": ["b", "c", "d"], "gap_s": -2.5, "wide": True}
+    assert flags.parse(verb, words.split(), "verb") == ([Path("in.csv")], named)
+    assert flags.parse(verb, ["--gap-s", "None", "x"], "verb") == ([Path("x")], {"gap_s": None})
+
+
+def test_every_flag_of_every_verb_is_explained(capsys):
+    lines = [[verb] for verb in cli.VERBS if verb not in cli.GROUPS]
+    for line in lines + [[group, verb] for group, verbs in cli.GROUPS.items() for verb in verbs]:
+        with pytest.raises(SystemExit, match="0"):
+            cli.main([*line, "--help"])
+        entries = re.split(r"\n  (?=--)", capsys.readouterr().out)[1:]
+        assert len(entries) > 1 and all(re.search(r"\w\.(\s|$)", entry) for entry in entries), line
 
 
 def test_causal_says_why_it_cannot_use_unforked_data(run, refused, short):
