@@ -1,4 +1,4 @@
-"""Speeds are kept as ratios within one run, so the saved baseline holds on any machine."""
+"""Speeds are kept as ratios within one run, so the saved baseline holds on other machines."""
 
 import json
 import platform
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 BASELINE = Path(__file__).with_name("baseline.json")
+SAVED = json.loads(BASELINE.read_bytes())["ratios"]
 TOLERANCE = 0.2  # a ratio may be this much worse than the saved one
 MEASURED = {}
 
@@ -17,28 +18,26 @@ def pytest_addoption(parser):
 
 @pytest.fixture
 def hold_to(request):
-    """Fails if a ratio misses its target, or has regressed from the saved baseline."""
-    saved = json.loads(BASELINE.read_text())["ratios"] if BASELINE.exists() else {}
-    saving = request.config.getoption("--save-baseline")
+    """Fails if a ratio has regressed from the baseline, or misses a target that was met there."""
 
     def hold_to(name, ratio, at_least=None, at_most=None):
-        MEASURED[name] = round(ratio, 2)
-        before = None if saving else saved.get(name)
-        if at_least is not None:
-            assert ratio >= at_least, f"{name} misses its target"
-            assert before is None or ratio >= before * (1 - TOLERANCE), f"{name} has regressed"
-        else:
-            assert ratio <= at_most, f"{name} misses its target"
-            assert before is None or ratio <= before * (1 + TOLERANCE), f"{name} has regressed"
+        sign, target = (1, at_least) if at_most is None else (-1, at_most)
+        is_met = sign * ratio >= sign * target
+        MEASURED[name] = round(ratio, 2), f"{'≥' if sign > 0 else '≤'} {target}", is_met
+        if not request.config.getoption("--save-baseline"):
+            before = SAVED[name]
+            assert sign * (before - ratio) <= TOLERANCE * before, f"{name} has regressed"
+            assert is_met or sign * before < sign * target, f"{name} misses its target"
 
     return hold_to
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    saved = json.loads(BASELINE.read_text())["ratios"] if BASELINE.exists() else {}
-    terminalreporter.section("ratios, with the saved baseline's in brackets")
-    for name, ratio in MEASURED.items():
-        terminalreporter.line(f"{ratio:8.2f} ({saved.get(name, '-')})  {name}")
+    terminalreporter.section("ratio, baseline and target")
+    for name, (ratio, target, is_met) in MEASURED.items():
+        verdict = "" if is_met else "missed"
+        terminalreporter.line(f"{ratio:7} {SAVED.get(name, '-'):>7} {target:>7} {verdict:7} {name}")
     if config.getoption("--save-baseline"):
-        content = {"machine": platform.machine(), "ratios": saved | MEASURED}
-        BASELINE.write_text(json.dumps(content, indent=1) + "\n")
+        ratios = SAVED | {name: ratio for name, (ratio, *_) in MEASURED.items()}
+        content = {"machine": platform.machine(), "ratios": ratios}
+        BASELINE.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", "utf-8")

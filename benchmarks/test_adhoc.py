@@ -3,7 +3,7 @@ import sys
 import networkx
 import numpy as np
 import pytest
-from timing import benchmarked_s, fastest_s, peak_mb
+from timing import fastest_s, peak_mb
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ranwm.adhoc.policies import load_policy, run_policy
@@ -34,25 +34,26 @@ def networkx_rounds(scenario):
 
 
 @pytest.mark.parametrize("nodes", [50, 1000])
-def test_lowest_id_beside_networkx(benchmark, hold_to, nodes):
+def test_lowest_id_beside_networkx(hold_to, nodes):
     scenario, episodes = MANET.with_nodes(nodes), 2000 // nodes
-    theirs_s = fastest_s(lambda: networkx_rounds(scenario), 2)
-    ours_s = (
-        benchmarked_s(benchmark, lambda: run_policy("lowest-id", scenario, range(episodes)))
-        / episodes
+    theirs_s, batch_s = fastest_s(
+        lambda: networkx_rounds(scenario),
+        lambda: run_policy("lowest-id", scenario, range(episodes)),
+        rounds=3,
     )
+    ours_s = batch_s / episodes
     print(f"{nodes} nodes: {ours_s * 1e4:.1f} µs a round, and NetworkX {theirs_s * 1e4:.0f} µs")
     hold_to(f"NetworkX round ÷ ours at {nodes} nodes", theirs_s / ours_s, at_least=20)
 
 
 @pytest.mark.parametrize("name", ["lowest-id", "wm-cluster"])
-def test_scaling_from_100_to_1000_nodes(benchmark, hold_to, name):
+def test_scaling_from_100_to_1000_nodes(hold_to, name):
     """Both batches hold equally many nodes, so Python's overhead flatters neither."""
     policy = load_policy(name)
     with torch_threads(1):
-        small_s = fastest_s(lambda: run_policy(policy, MANET.with_nodes(100), range(20)))
-        large_s = benchmarked_s(
-            benchmark, lambda: run_policy(policy, MANET.with_nodes(1000), range(2))
+        small_s, large_s = fastest_s(
+            lambda: run_policy(policy, MANET.with_nodes(100), range(20)),
+            lambda: run_policy(policy, MANET.with_nodes(1000), range(2)),
         )
     print(f"{name}: {large_s * 5:.2f} µs a node-round at 1,000 nodes")
     hold_to(f"{name} time per node at 1,000 ÷ at 100", large_s / small_s, at_most=2)

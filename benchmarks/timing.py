@@ -1,21 +1,33 @@
+import math
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+RANWM = Path(sys.executable).with_name("ranwm")
 
 
-def fastest_s(work, rounds=5, clock=time.perf_counter):
-    """The reference side of a ratio, timed as pytest-benchmark times the other: its best round."""
-    times_s = []
+def fastest_s(*works, rounds=5, clock=time.perf_counter):
+    """Each one's best round. They take turns, so that a busy spell slows them alike."""
+    best_s = [math.inf] * len(works)
     for _ in range(rounds):
-        began_s = clock()
-        work()
-        times_s.append(clock() - began_s)
-    return min(times_s)
+        for index, work in enumerate(works):
+            began_s = clock()
+            work()
+            best_s[index] = min(best_s[index], clock() - began_s)
+    return best_s
 
 
-def benchmarked_s(benchmark, work, rounds=5):
-    benchmark.pedantic(work, rounds=rounds)
-    return benchmark.stats["min"]
+def command(line, folder=None):
+    """A function that runs a verb as users do, with a new `--out` under `folder` each time."""
+
+    def run():
+        with tempfile.TemporaryDirectory(dir=folder) as out:
+            words = [RANWM, *line.split(), *(["--out", out] if folder else [])]
+            subprocess.run(words, check=True, capture_output=True)
+
+    return run
 
 
 def peak_mb(*command):

@@ -28,6 +28,11 @@ class Links(NamedTuple):
         """The near end of each link."""
         return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
 
+    def differing(self, other: Links) -> int:
+        """How many links one has and the other lacks."""
+        keys = [links.node * len(links.first) + links.neighbour for links in (self, other)]
+        return len(np.setxor1d(keys[0], keys[1], assume_unique=True)) // 2
+
 
 @dataclass(frozen=True, eq=False)
 class Network:

@@ -5,10 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import capacity
-from ransim_fast.adhoc import PHYSICS_VERSION
-from ransim_fast.adhoc.places import load_places
 from ranwm import seeds, storage
-from ranwm.adhoc import behaviour, sequences
 from ranwm.collect import MAX_EPISODE_BYTES, show
 from ranwm.data import dataset
 
@@ -42,6 +39,10 @@ def collect(
         cluster: The address of a Dask scheduler, to run on its workers.
     """
     options = storage.deciding(locals())
+    from ransim_fast.adhoc import PHYSICS_VERSION
+    from ransim_fast.adhoc.places import load_places
+    from ranwm.adhoc import behaviour, sequences
+
     all_seeds = seeds.episode_seeds(seed, episodes)
     sources: Sequence[Any] = scenario or (
         ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]

@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast.adhoc.classics import CLASSICS
-from ransim_fast.adhoc.places import load_places
 from ransim_fast.threads import spans
 from ranwm import seeds
-from ranwm.adhoc.policies import load_policy, run_policy
 from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
@@ -66,6 +63,9 @@ def evaluate(
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
     """
+    from ransim_fast.adhoc.places import load_places
+    from ranwm.adhoc.policies import load_policy, run_policy
+
     exports = Exports.checked(report, csv)
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
     scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s)
@@ -113,6 +113,8 @@ def evaluate(
 
 def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:
     """Against whichever classics were run. Each ratio's mean over episodes is a ratio of means."""
+    from ransim_fast.adhoc.classics import CLASSICS
+
     classics = [run for name, run in by_policy.items() if name in CLASSICS]
     connected = [run for run in classics if run["connectivity"].mean() >= CONNECTED]
     references = {

@@ -12,7 +12,6 @@ from ranwm.adhoc.imagination import Dream
 from ranwm.adhoc.policy import Learned
 from ranwm.adhoc.ppo import World
 from ranwm.adhoc.sequences import Recordings
-from ranwm.adhoc.trace import differing_links
 from ranwm.adhoc.training import WARM_UP
 from ranwm.seeds import generator
 
@@ -73,7 +72,7 @@ def _errors(
     off_m = np.linalg.norm(said.position_m - real.position_m, axis=-1)
     yield "position_m", (off_m[real.active].sum(), real.active.sum())
     yield "energy_mj", (1e3 * np.abs(said.energy_j - real.energy_j)[living].sum(), living.sum())
-    yield "links", (differing_links(said.links, real.links), len(real.links.neighbour) / 2)
+    yield "links", (said.links.differing(real.links), len(real.links.neighbour) / 2)
 
     # Over the nodes that do die by then. One forecast to outlive the horizon dies just after it.
     said_life, real_life = (np.sum([n.active for n in path], axis=0) for path in (forecast, truth))

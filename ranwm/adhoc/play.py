@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ransim_fast import capacity
-from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
-from ransim_fast.adhoc.classics import Policy
-from ransim_fast.adhoc.places import load_places
-from ransim_fast.adhoc.traces import Trace
 from ranwm import seeds
-from ranwm.adhoc.policies import load_policy
 from ranwm.controllers import load_named
 from ranwm.exports import require_new
 from ranwm.play import show
 from ranwm.player.page import rounded, series_of, write_page
+
+if TYPE_CHECKING:
+    from ransim_fast.adhoc import AdHocScenario
+    from ransim_fast.adhoc.classics import Policy
+    from ransim_fast.adhoc.traces import Trace
 
 __all__ = ["play", "show"]
 MAX_NODE_ROUNDS = 4_000_000  # each takes about 15 bytes
@@ -53,6 +53,9 @@ def play(
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         seed: Of the episode.
     """
+    from ransim_fast.adhoc.places import load_places
+    from ranwm.adhoc.policies import load_policy
+
     require_new(out)
     loaded = load_named(policies, load_policy)
     (scene, *_), followed = load_places(scenario, trace, nodes, range_m, duration_s)
@@ -102,9 +105,11 @@ def play(
 
 
 def _record(
-    policies: list[Policy], scenario: AdHocScenario, seed: int, trace: Trace | None
+    policies: "list[Policy]", scenario: "AdHocScenario", seed: int, trace: "Trace | None"
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Positions (rounds, nodes, 3), then roles and energy (rounds, policies, nodes)."""
+    from ransim_fast.adhoc import AdHocSimulator
+
     simulators = [AdHocSimulator(scenario, [seed], trace) for _ in policies]
     states = [policy.start(scenario, [seed]) for policy in policies]
     positions_m, roles, energy_j = [], [], []

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ransim_fast.adhoc import PHYSICS_VERSION
 from ransim_fast.errors import unknown
 from ranwm import storage
 from ranwm.adhoc.collect import collect
@@ -36,6 +35,7 @@ def study(
         only: Make just these; several may run at once.
         threads: Every core if unset.
     """
+    from ransim_fast.adhoc import PHYSICS_VERSION
     from ranwm.adhoc.grssm import COUPLINGS
 
     if preset not in PRESETS:

@@ -5,10 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast.adhoc import AdHocScenario, Links
-from ransim_fast.adhoc.network import find_links
-from ransim_fast.adhoc.traces import Trace
-
 
 def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) -> dict[str, Any]:
     """Read a trace, sample it each second, and count its links and their changes.
@@ -18,6 +14,10 @@ def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) 
         range_m: Nodes this close have a link.
         duration_s: The last second sampled; that of the trace's last move if unset.
     """
+    from ransim_fast.adhoc import AdHocScenario
+    from ransim_fast.adhoc.network import find_links
+    from ransim_fast.adhoc.traces import Trace
+
     ranges_m = np.array([AdHocScenario().replace(range_m=range_m).range_m])
     loaded = Trace.load(file, duration_s)
     links = (
@@ -27,7 +27,7 @@ def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) 
     before = initial = next(links)
     changes = 0
     for after in links:
-        changes += differing_links(before, after)
+        changes += before.differing(after)
         before = after
     return {
         "nodes": loaded.present.shape[1],
@@ -36,12 +36,6 @@ def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) 
         "initial_links": len(initial.neighbour) // 2,
         "link_changes": changes,
     }
-
-
-def differing_links(first: Links, second: Links) -> int:
-    """The links that one has and the other lacks."""
-    one, other = (links.node * len(links.first) + links.neighbour for links in (first, second))
-    return len(np.setxor1d(one, other, assume_unique=True)) // 2
 
 
 def show(result: dict[str, Any]) -> None:

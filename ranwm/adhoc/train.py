@@ -4,12 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError
-from ransim_fast.adhoc import PHYSICS_VERSION
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.threads import thread_count
 from ranwm import storage
-from ranwm.adhoc.policies import KIND
-from ranwm.adhoc.sequences import load_recordings
 from ranwm.train import show
 from ranwm.workers import torch_threads
 
@@ -44,6 +41,10 @@ def train(
         device: For the world model: cpu, or cuda. The policy always learns on the CPU.
     """
     options = storage.deciding(locals())
+    from ransim_fast.adhoc import PHYSICS_VERSION
+    from ranwm.adhoc.policies import KIND
+    from ranwm.adhoc.sequences import load_recordings
+
     out, threads = Path(out), thread_count(threads)
     recordings, manifest = load_recordings(data)
     whole_number("steps", steps, 1, 10**8)

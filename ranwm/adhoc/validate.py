@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import InputError
-from ransim_fast.adhoc.places import load_places
 from ransim_fast.errors import whole_number
 from ranwm import seeds
-from ranwm.adhoc.policies import load_policy
 from ranwm.controllers import load_named
 from ranwm.exports import Exports
 from ranwm.player import figures
@@ -52,7 +50,9 @@ def validate(
         threads: Every core if unset.
     """
     exports = Exports.checked(report, csv)
+    from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc import forecasts
+    from ranwm.adhoc.policies import load_policy
     from ranwm.adhoc.policy import Learned
 
     loaded, unseen = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)

@@ -5,6 +5,8 @@ z' = z + predictor(z, θ)                       a step for each second
 distributions = decoder(z)
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,6 +25,23 @@ DIRECTIONS = 128
 KNOTS = 17
 
 
+class _Characteristic(torch.autograd.Function):
+    """The batch's mean cosine and sine at each knot. Its gradient reuses them, at half the cost."""
+
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, knots: Tensor) -> tuple[Tensor, Tensor]:
+        angles = knots[:, None] * projected.unsqueeze(-2)  # (..., batch, knots, directions)
+        cosines, sines = angles.cos(), angles.sin_()
+        ctx.save_for_backward(cosines, sines, knots[:, None] / projected.shape[-2])
+        return cosines.mean(-3), sines.mean(-3)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        cosines, sines, slopes = ctx.saved_tensors
+        of_real, of_imaginary = ((slopes * own).unsqueeze(-3) for own in gradients)
+        return (cosines * of_imaginary).addcmul_(sines, of_real, value=-1).sum(-2), None
+
+
 def sigreg(latents: Tensor, generator: torch.Generator) -> Tensor:
     """How far (..., batch, width) is from a standard Gaussian along random directions.
 
@@ -34,8 +53,8 @@ def sigreg(latents: Tensor, generator: torch.Generator) -> Tensor:
     gaussian = torch.exp(-(knots**2) / 2)
     weights = torch.full((KNOTS,), 2 * 3 / (KNOTS - 1))
     weights[[0, -1]] /= 2
-    angles = knots[:, None] * (latents @ (directions / directions.norm(dim=0))).unsqueeze(-2)
-    gap = (angles.cos().mean(-3) - gaussian[:, None]) ** 2 + angles.sin().mean(-3) ** 2
+    real, imaginary = _Characteristic.apply(latents @ (directions / directions.norm(dim=0)), knots)
+    gap = (real - gaussian[:, None]) ** 2 + imaginary**2
     return latents.shape[-2] * ((weights * gaussian) @ gap).mean()
 
 

@@ -108,6 +108,14 @@ def test_sigreg_has_its_known_values():
     assert sigreg(torch.zeros(256, 128), generator).item() == pytest.approx(0.402 * 256, rel=0.002)
 
 
+@pytest.mark.filterwarnings("ignore:Input #0")  # it is float32, so the steps are wide
+def test_sigregs_gradient_matches_finite_differences():
+    latents = torch.randn(6, 4, generator=torch.Generator().manual_seed(1), requires_grad=True)
+    assert torch.autograd.gradcheck(
+        lambda x: sigreg(x, torch.Generator().manual_seed(0)), latents, eps=1e-2, atol=1e-3
+    )
+
+
 def make(family, count=1):
     return family(*(torch.full((count,), value) for value in (1.5, -1.0, 0.5, 2.0)))
 
