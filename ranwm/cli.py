@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import keyword
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -42,10 +43,7 @@ GROUPS = {"adhoc": ADHOC_VERBS, "logs": LOGS_VERBS}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:  # the process is ours, and most of its objects live to the end
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    words = _own_arguments() if arguments is None else list(arguments)
     group, verbs = ["ranwm"], VERBS
     if words and words[0] in GROUPS:
         group, verbs, words = ["ranwm", words[0]], GROUPS[words[0]], words[1:]
@@ -74,10 +72,10 @@ def run(
     group: str = "ranwm",
 ) -> None:
     """Call `function` with flags made from its signature, and print what it returns."""
+    words = _own_arguments() if arguments is None else arguments
     with _failing_plainly():
         from ranwm import flags, progress
 
-        words = sys.argv[1:] if arguments is None else arguments
         positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
         as_json = named.pop("json", False)
         with progress.shown():
@@ -86,6 +84,15 @@ def run(
         print(json.dumps(result, allow_nan=False))
     else:
         show(result)
+
+
+def _own_arguments() -> list[str]:
+    """The process is a command and not someone's program, so it is also set up as one."""
+    gc.set_threshold(100_000)  # most objects come from imports, and live to the end
+    atexit.register(gc.freeze)
+    # By default torch's threads spin for so long that one busy core slows training manyfold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    return sys.argv[1:]
 
 
 @contextmanager
