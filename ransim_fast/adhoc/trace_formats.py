@@ -3,16 +3,20 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sized
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
 import numpy as np
 
+from ransim_fast.adhoc.scenario import MAX_NODES
+from ransim_fast.capacity import refuse_past
 from ransim_fast.errors import InputError
 from ransim_fast.text_files import read_text
 
 MAX_BYTES = 256 << 20  # after unpacking
+MAX_LINES = 10_000_000
 MAX_VALUE = 1e9
 EARTH_RADIUS_M = 6_371_000
 AXES = ("X_", "Y_", "Z_")
@@ -30,6 +34,7 @@ class NodePath(NamedTuple):
 
 def read_paths(path: Path) -> list[NodePath]:
     text = read_text(path, MAX_BYTES)
+    refuse_past("lines", text.count("\n"), MAX_LINES)
     opening = re.search(r"^[ \t]*([^#\s])", text, re.MULTILINE)
     if not opening:
         raise InputError("the trace is empty")
@@ -49,9 +54,15 @@ def _number(word: str, line: int) -> float:
     return value
 
 
-def _lines(text: str) -> list[tuple[int, str]]:
+def _lines(text: str) -> Iterator[tuple[int, str]]:
     stripped = enumerate((line.strip() for line in text.split("\n")), start=1)
-    return [(number, line) for number, line in stripped if line and not line.startswith("#")]
+    return ((number, line) for number, line in stripped if line and not line.startswith("#"))
+
+
+def _refuse_too_many(nodes: Sized) -> None:
+    """While reading, since the rest of such a file may take minutes."""
+    if len(nodes) > MAX_NODES:
+        raise InputError(f"the trace has more than the limit of {MAX_NODES:,} nodes")
 
 
 def _ns2(text: str) -> list[NodePath]:
@@ -66,6 +77,7 @@ def _ns2(text: str) -> list[NodePath]:
             raise InputError(f"line {number}: not a whole ns-2 position or setdest: {line[:60]}")
         node = int(match["node"])
         first_line.setdefault(node, number)
+        _refuse_too_many(first_line)
         values = [_number(word, number) for word in (match["goal"] or match["value"]).split()]
         if not match["time"]:
             starts[node][match["axis"]] = values[0]
@@ -114,6 +126,7 @@ def _bonnmotion(text: str) -> list[NodePath]:
         if (np.diff(points[:, 0]) < 0).any():
             raise InputError(f"line {number}: time runs backwards (a 3D file needs a #3D header)")
         paths.append(NodePath(np.pad(points, ((0, 0), (0, 4 - width)))))
+        _refuse_too_many(paths)
     return paths
 
 
@@ -137,6 +150,7 @@ def _sumo(text: str) -> list[NodePath]:
             elif name in ("vehicle", "person") and times_s:
                 place = (_number({"z": "0", **attributes}[axis], line) for axis in "xyz")
                 samples[name, attributes["id"]].append((len(times_s) - 1, *place))
+                _refuse_too_many(samples)
         except KeyError as error:
             raise InputError(f"line {line}: a {name} has no {error}") from None
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ransim_fast import capacity
-from ransim_fast.adhoc.scenario import MAX_NODES, AdHocScenario
+from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.trace_formats import read_paths
 from ransim_fast.errors import InputError, whole_number
 
@@ -31,7 +31,6 @@ class Trace:
             if duration_s is None:
                 duration_s = max(1, math.ceil(max(own.points[-1, 0] for own in paths)))
             seconds = np.arange(whole_number("duration_s", duration_s, 0, 10**6) + 1)
-            capacity.refuse_past("nodes", len(paths), MAX_NODES)
             capacity.refuse_past("node-seconds", len(paths) * len(seconds), MAX_NODE_SECONDS)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None

@@ -17,6 +17,7 @@ from ransim_fast.text_files import read_text
 
 MAX_BYTES = 512 << 20
 MAX_ROWS = 10_000_000
+MAX_CELL_BYTES = 1000  # in a wanted column
 HEADER_WITHIN_LINES = 100
 SAMPLE_ROWS = 2000
 # The first that fits wins, so a lone column of decimal commas is not split.
@@ -72,6 +73,9 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) 
     texts = pl.col(pl.String)
     kept = frame.select(pl.nth(index).alias(str(i)) for i, index in enumerate(indices))
     kept = kept.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Boolean).cast(pl.String))
+    for name, column in zip(wanted, kept, strict=True):
+        if column.dtype == pl.String and (column.str.len_bytes() > MAX_CELL_BYTES).any():
+            raise InputError(f"column {name} has a cell past the limit of {MAX_CELL_BYTES:,} bytes")
     kept = kept.with_columns(texts.str.strip_chars(BLANKS))
     kept = kept.with_columns(
         pl.when((texts.str.len_bytes() > 4) | ~texts.str.to_lowercase().is_in(EMPTY)).then(texts)

@@ -118,6 +118,26 @@ def test_bonnmotions_two_exports_agree(public_data):
     np.testing.assert_allclose(native.position_m, exported.position_m, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("opening", "line"),
+    [
+        ("", "0 1 {}"),
+        ("", "$node_({}) set X_ 1"),
+        ('<fcd-export><timestep time="0">', '<vehicle id="{}" x="1" y="1"/>'),
+    ],
+)
+def test_too_many_nodes_or_lines_are_refused_before_the_rest_is_read(
+    tmp_path, monkeypatch, opening, line
+):
+    (path := tmp_path / "moves").write_text("\n".join([opening, *map(line.format, range(4)), "<?"]))
+    monkeypatch.setattr(trace_formats, "MAX_NODES", 3)
+    with pytest.raises(InputError, match="limit of 3 nodes"):
+        Trace.load(path)
+    monkeypatch.setattr(trace_formats, "MAX_LINES", 4)
+    with pytest.raises(InputError, match="5 lines, past the limit of 4"):
+        Trace.load(path)
+
+
 ROUTES = """<routes>
 <flow id="car" begin="0" end="60" period="4" from="A0B0" to="B2C2"/>
 <person id="walker" depart="5"><walk from="A0B0" to="B0C0"/></person>

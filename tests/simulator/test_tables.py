@@ -139,5 +139,7 @@ def test_tables_past_the_limits_are_refused(read, monkeypatch):
     monkeypatch.setattr(reading, "MAX_ROWS", 1000)
     with pytest.raises(InputError, match="limit of 1,000 rows"):
         read(CLEAN + "1,2,c\n" * 2000)
+    with pytest.raises(InputError, match="limit of 1,000 bytes"):
+        read(CLEAN + "1" * 1001 + ",2,c\n")
     with pytest.raises(InputError, match="not a whole Parquet file"):
         read(CLEAN, file="table.parquet")
