@@ -57,8 +57,6 @@ def fit(
     As long as the loss depends only on the step, a resumed run ends on the same bits.
     A loss that renews its data every `stride` steps is resumed only at those.
     """
-    # Once glibc has freed a block this large, it keeps smaller ones instead of unmapping them.
-    torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
     optimiser = torch.optim.AdamW(
         parameters.values(), betas=(0.9, 0.98), weight_decay=decay, fused=True
     )
