@@ -1,4 +1,4 @@
-"""Speeds are kept as ratios within one run, so the saved baseline holds on other machines."""
+"""Speeds are kept as ratios within one run, which a busy or slower machine moves far less."""
 
 import json
 import platform

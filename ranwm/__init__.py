@@ -21,7 +21,7 @@ __all__ = [
     "load_dataset",
     "run_episodes",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Fixed": "planning.fixed",
