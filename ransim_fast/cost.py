@@ -66,6 +66,12 @@ def stage_cost(scenario: Scenario, observations: Observations) -> dict[str, Arra
     }
 
 
+def of_missed_jobs(scenario: Scenario, counts: np.ndarray) -> np.ndarray:
+    """The cost of `counts` (..., cells, slices) late jobs, in the same shape."""
+    priced = prices(scenario)
+    return counts * [priced[name][f"{name}.late"] for name in scenario.slices]
+
+
 def terminal_charge(scenario: Scenario, observations: Observations) -> dict[str, Array]:
     """Charge jobs still in the system by drain time / (drain time + deadline)."""
     fields = _by_name(scenario, observations)

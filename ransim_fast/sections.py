@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from ransim_fast.settings import Section, about, bounded
 
+KINDS_MEANING = "frames: periodic; talk: on and off; compute: Poisson, then a GPU"
+
 
 class Network(Section, frozen=True):
     cells: A[int, bounded(1, 256, "cells on a hexagonal grid, unless sites are listed")] = 3
@@ -75,7 +77,7 @@ def _unpickled_trace(table: dict[str, Any], rows: Any) -> Trace:
 
 
 class Slice(Section, frozen=True):
-    kind: A[Literal["frames", "talk", "compute"], about("periodic, on-off, or Poisson with GPU")]
+    kind: A[Literal["frames", "talk", "compute"], about(KINDS_MEANING)]
     deadline_s: A[float, bounded(1e-4, 60, "a job that takes longer is late")]
     rate_hz: A[float, bounded(1e-3, 1e4, "jobs a second from a session that is sending")]
     size_kbit: A[float, bounded(1e-3, 1e6, "mean job size")]

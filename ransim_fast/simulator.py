@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import threading
 from collections.abc import Callable, Iterable
@@ -27,6 +26,7 @@ MAX_EPISODES = 1_000_000
 MAX_TIME_S = 100_000_000
 ROLLOUT_CHUNK_BYTES = 1 << 20  # a chunk's observations are costed while still in cache
 NO_ROOM = np.empty((0, 0), JOB_RECORD)
+_LOCAL = ("_engine", "_lock", "_record_room")  # attributes that no copy takes along
 
 
 class History(NamedTuple):
@@ -75,7 +75,7 @@ class Simulator:
         self._engine = engine_for(scenario)
         self._lock = threading.RLock()
         self._prices = cost.price_row(scenario)
-        self._records_per_s = _most_records_per_s(scenario) if record_jobs else 0
+        self._recorded = capacity.slice_rooms(scenario) if record_jobs else []
         self._record_room = NO_ROOM  # kept between calls, as fresh pages cost more than the records
 
         count = len(self.seeds)
@@ -112,14 +112,28 @@ class Simulator:
 
     def fork(self) -> Simulator:
         """An exact and independent copy."""
-        with self._lock:
-            twin = copy.copy(self)
-            twin._states = self._states.copy()
-        twin._lock, twin._record_room = threading.RLock(), NO_ROOM
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__(), _engine=self._engine, _record_room=NO_ROOM)
+        twin._lock = threading.RLock()
         return twin
 
     def __deepcopy__(self, memo: object) -> Simulator:
         return self.fork()
+
+    __copy__ = fork
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The state holds no addresses, so it runs on in any process with the same engine."""
+        with self._lock:
+            state = vars(self) | {"_states": self._states.copy()}
+        return {name: value for name, value in state.items() if name not in _LOCAL}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._engine, self._lock = engine_for(self.scenario), threading.RLock()
+        self._record_room = NO_ROOM
+        if self._states.shape[1] != self._engine.state_bytes:
+            raise InputError("this simulator was pickled by another version of the engine")
 
     def redrawn(self, seed: int = 0, future: int = 0) -> Simulator:
         """A fork that will meet the future of this number in `rollout(seed=seed)`."""
@@ -182,7 +196,23 @@ class Simulator:
     def jobs_in_system(self) -> np.ndarray:
         """(B, cells, slices): jobs on the radio or at a GPU."""
         with self._lock:
-            return np.stack([self._engine.jobs_in_system(state) for state in self._states])
+            return self._engine.waiting(self._states, False)
+
+    def overdue_counts(self) -> np.ndarray:
+        """(B, cells, slices): those of them that are already past their deadline."""
+        with self._lock:
+            return self._engine.waiting(self._states, True)
+
+    def overdue_jobs(self) -> np.ndarray:
+        """A record of each overdue job, as if it ended late now."""
+        with self._lock:
+            jobs = np.zeros(self.overdue_counts().sum(), JOB_RECORD)
+            self._engine.waiting(self._states, True, jobs.view(np.uint8))
+        return jobs
+
+    def closing_cost(self) -> np.ndarray:
+        """(B,): what the overdue jobs add to the cost of an episode that ends now."""
+        return cost.of_missed_jobs(self.scenario, self.overdue_counts()).sum((1, 2))
 
     def users(self, episode: int = 0) -> np.ndarray:
         """A record of each active user's position, cell, slice and signal at full power."""
@@ -227,15 +257,18 @@ class Simulator:
     def _advance(self, thetas: np.ndarray) -> np.ndarray:
         episodes, seconds = thetas.shape[:2]
         capacity.refuse_past("simulated seconds", self.time_s + seconds, MAX_TIME_S)
-        bytes_per_s = 4 * len(self._prices) + self._records_per_s * JOB_RECORD.itemsize
-        capacity.refuse_past("bytes", episodes * seconds * bytes_per_s, capacity.MAX_BATCH_BYTES)
+        room = sum(
+            own.jobs_per_tick * (own.window + seconds * TICKS_PER_S) for own in self._recorded
+        )
+        episode_bytes = 4 * seconds * len(self._prices) + room * JOB_RECORD.itemsize
+        capacity.refuse_past("bytes", episodes * episode_bytes, capacity.MAX_BATCH_BYTES)
         observations = np.empty((episodes, seconds, len(self._prices)), np.float32)
-        if self._record_room.shape[1] != (room := seconds * self._records_per_s):
+        if self._record_room.shape[1] != room:
             self._record_room = np.empty((episodes, room), JOB_RECORD)
 
         def work(part: slice) -> np.ndarray:
             arguments = (self._states[part], self.rule.address, thetas[part], observations[part])
-            if not self._records_per_s:
+            if not room:
                 self._engine.run(*arguments)
                 return self.jobs
             jobs = self._record_room[part].ravel()
@@ -244,15 +277,10 @@ class Simulator:
             return jobs
 
         records = self._run_all(work, self._parts)
-        if self._records_per_s:  # as bytes, which copy far faster than records do
+        if room:  # as bytes, which copy far faster than records do
             self.jobs = np.concatenate([jobs.view(np.uint8) for jobs in records]).view(JOB_RECORD)
         self.time_s += seconds
         return observations
-
-
-def _most_records_per_s(scenario: Scenario) -> int:
-    rooms = capacity.slice_rooms(scenario)
-    return sum(room.jobs_per_tick * (room.window + TICKS_PER_S) for room in rooms)
 
 
 def _summed_costs(scenario: Scenario, shared: np.ndarray, branched: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ from .cpu cimport tuned_void
 from .fastmath cimport fast_log2, higher, lower
 from .network cimport serve
 from .observe cimport add_commands, observe_commands, observe_targets, start_world_second
-from .queues cimport queued_jobs
 from .radio cimport path_loss_db
 from .random cimport substream
 from .records cimport JobRecord, Recorder
@@ -23,6 +22,7 @@ from .state cimport (
     ACTIVE, RULE_MEMORY, Arena, Burst, Control, Episode, Measurement, Network, Scratch,
     bind_control, bind_episode, bind_network, bind_scratch,
 )
+from .waiting cimport count_waiting
 from .world cimport draw, redraw_future, reset_world
 
 BOUNDS_CHECKED = bool(RANSIM_CHECKED)
@@ -129,11 +129,9 @@ cdef class Engine:
         cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
         cdef Scratch scratch
         cdef Episode episode
-        cdef Recorder recorder = Recorder(NULL, 0, 0, 0)
+        cdef Recorder recorder = recorder_into(records)
         cdef Py_ssize_t e, second
         cdef bint overflowed = False
-        if records is not None:
-            recorder = Recorder(<JobRecord*>&records[0], 0, records.shape[0] // sizeof(JobRecord), 0)
         with nogil:
             bind_scratch(&self.config, <char*>&memory[0], &scratch)
             for e in range(states.shape[0]):
@@ -191,20 +189,23 @@ cdef class Engine:
                         overflowed |= branches[k].network.head.overflowed
         refuse_failure(overflowed, scratch.rule_faults)
 
-    def jobs_in_system(self, const unsigned char[::1] state):
-        """Jobs on the radio or at a GPU, by cell and slice."""
+    def waiting(
+        self, const unsigned char[:, ::1] states, bint only_overdue, unsigned char[::1] records=None
+    ):
+        """Jobs on the radio or at a GPU, by episode, cell and slice. `records` must hold them all."""
         cdef const Config* config = &self.config
         cdef Episode episode
-        cdef int c, s
-        bind_episode(config, <char*>&state[0], &episode)
-        counts = np.zeros((config.cells, config.slices), np.int64)
-        for c in range(config.cells):
-            for s in range(config.slices):
-                counts[c, s] = queued_jobs(
-                    config, &episode.world, c, s, &episode.network.queues[c * config.slices + s])
-        for c in range(episode.network.head.gpu_jobs):
-            counts[episode.network.gpu_jobs[c].cell, episode.network.gpu_jobs[c].slice] += 1
-        return counts
+        cdef Recorder recorder = recorder_into(records)
+        cdef Py_ssize_t e
+        found = np.zeros((states.shape[0], config.cells, config.slices), np.int64)
+        cdef int64_t[:, :, ::1] counts = found
+        with nogil:
+            for e in range(states.shape[0]):
+                bind_episode(config, <char*>&states[e, 0], &episode)
+                recorder.episode = e
+                count_waiting(config, &episode, only_overdue, &counts[e, 0, 0],
+                              &recorder if recorder.records else NULL)
+        return found
 
     def users(self, const unsigned char[::1] state):
         """(slot, x_m, y_m, cell, slice, snr_db) of every active user."""
@@ -223,6 +224,12 @@ cdef class Engine:
         if not 0 <= cell < self.config.cells:
             raise IndexError(f"there is no cell {cell}")
         return path_loss_db(&self.config.sites, cell, x_m, y_m)
+
+
+cdef Recorder recorder_into(unsigned char[::1] records):
+    if records is None or not records.shape[0]:
+        return Recorder(NULL, 0, 0, 0)
+    return Recorder(<JobRecord*>&records[0], 0, records.shape[0] // sizeof(JobRecord), 0)
 
 
 cdef refuse_failure(bint overflowed, int rule_faults):

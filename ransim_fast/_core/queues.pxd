@@ -115,15 +115,3 @@ cdef inline void lend_idle_share(
     if total_mbit > 0 and idle > 0:
         for s in range(config.slices):
             share[s] += idle * backlog[s] / total_mbit
-
-
-cdef inline int queued_jobs(
-    const Config* config, const World* world, int c, int s, const Queue* queue
-) noexcept nogil:
-    """Between ticks."""
-    cdef int count = -queue.index, lag
-    cdef const int* bounds
-    for lag in range(queue.lag):
-        bounds = world.first_job[s] + slot_of(config, world, s, lag) * (config.cells + 1) + c
-        count += bounds[1] - bounds[0]
-    return count
