@@ -13,14 +13,14 @@ from ranwm import cli, seeds
 from ranwm.arguments import Named, Scenarios
 from ranwm.controllers import load_named, search_of, with_budget
 from ranwm.episodes import Episodes, run_pairs
-from ranwm.exports import Exports
 from ranwm.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.mix import load_scenarios
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.protocol import Controller
-from ranwm.player import figures
-from ranwm.statistics import paired_gain
-from ranwm.tables import interval, number, print_table
+from ranwm.ran import reports
+from ranwm.reporting.exports import Exports
+from ranwm.reporting.statistics import paired_gain
+from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.workers import torch_threads, workers
 
 PERCENTILES = (50, 95, 99)
@@ -90,7 +90,7 @@ def evaluate(
         p["scenario"]: p["controllers"] for p in [*result.get("scenarios", {}).values(), result]
     }
     title = f"Controllers on {result['scenario']}"
-    exports.write(title, result, figures.of_evaluation, ("scenario", "controller"), groups)
+    exports.write(title, result, reports.of_evaluation, ("scenario", "controller"), groups)
     return result
 
 

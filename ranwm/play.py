@@ -8,11 +8,11 @@ from ransim_fast.errors import require_distinct
 from ranwm import cli, seeds
 from ranwm.arguments import Named, Scenarios
 from ranwm.controllers import BASELINES, baseline, load_named, search_of, with_budget
-from ranwm.exports import require_new
 from ranwm.mix import load_scenarios
-from ranwm.player import ran
-from ranwm.player.page import write_page
-from ranwm.player.tape import record_tape
+from ranwm.ran.player.tape import record_tape
+from ranwm.ran.player.views import charts_of, map_of, scene_of
+from ranwm.reporting.exports import require_new
+from ranwm.reporting.page import write_page
 from ranwm.workers import Workers
 
 MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
@@ -65,12 +65,12 @@ def play(
                     {
                         "maps": [len(maps)],
                         "cell": place - 1,
-                        "charts": ran.charts_of(tape, name, others, place),
+                        "charts": charts_of(tape, name, others, place),
                     }
                     for place in range(scene.cells + 1)
                 ]
             )
-            maps.append(ran.map_of(tape, index, name))
+            maps.append(map_of(tape, index, name))
     searches = {name: own for name, c in chosen.items() if (own := search_of(c))}
     budgets = "".join(
         f" {k} searches {s.samples} × {s.iterations} plans." for k, s in searches.items()
@@ -83,7 +83,7 @@ def play(
             {"label": "Controller", "options": list(chosen)},
             {"label": "Charts", "options": ["all cells", *(f"cell {c}" for c in cells)]},
         ],
-        "scenes": [ran.scene_of(tapes[scene, "tuned"]) for scene in scenarios],
+        "scenes": [scene_of(tapes[scene, "tuned"]) for scene in scenarios],
         "maps": maps,
         "views": views,
     }

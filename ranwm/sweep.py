@@ -13,12 +13,12 @@ from ranwm import cli, own_code, progress, seeds, storage
 from ranwm.arguments import Named
 from ranwm.controllers import load_controller, load_named
 from ranwm.evaluate import NOTES, evaluate
-from ranwm.exports import write_csv, write_report
 from ranwm.mix import load_scenarios
 from ranwm.planning.fixed import Fixed
-from ranwm.player import figures
-from ranwm.statistics import mean_interval
-from ranwm.tables import interval, number, print_table
+from ranwm.ran import reports
+from ranwm.reporting.exports import write_csv, write_report
+from ranwm.reporting.statistics import mean_interval
+from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.tune import tune
 
 MAX_POINTS = 1000
@@ -100,7 +100,7 @@ def sweep(
     header = list(dict.fromkeys(key for row in rows for key in row))
     write_csv(out / "sweep.csv", header, ([row.get(key) for key in header] for row in rows))
     write_report(
-        out / "sweep.html", f"{', '.join(varied)} on {base.name}", figures.of_sweep(result), result
+        out / "sweep.html", f"{', '.join(varied)} on {base.name}", reports.of_sweep(result), result
     )
     storage.finish(out, "sweep", result | job)
     return result | {"csv": str(out / "sweep.csv"), "plot": str(out / "sweep.html")}

@@ -13,7 +13,7 @@ from ranwm import cli, own_code, progress, storage
 from ranwm.controllers import load_controller
 from ranwm.data.dataset import Dataset, load_dataset
 from ranwm.mix import require_alike
-from ranwm.tables import print_table
+from ranwm.reporting.terminal import print_table
 from ranwm.workers import torch_threads
 
 WIDTH = 128

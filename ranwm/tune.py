@@ -19,7 +19,7 @@ from ranwm import cli, own_code, progress, seeds, storage
 from ranwm.arguments import Scenarios
 from ranwm.episodes import batch_size
 from ranwm.mix import load_scenarios
-from ranwm.tables import print_table
+from ranwm.reporting.terminal import print_table
 from ranwm.workers import Advance, workers
 
 WORTHWHILE_GAIN = 0.01

@@ -9,16 +9,17 @@ import numpy as np
 from ransim_fast import History, InputError, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import thread_count
-from ranwm import cli, progress, scores, seeds
+from ranwm import cli, progress, seeds
 from ranwm.arguments import Named
 from ranwm.controllers import baseline, load_named
-from ranwm.exports import Exports
 from ranwm.mix import load_scenarios
 from ranwm.models.protocol import Distributions, Forecast
 from ranwm.planning.planner import Planner
-from ranwm.player import figures
 from ranwm.probes import Probes, probe
-from ranwm.tables import number, print_table
+from ranwm.ran import reports
+from ranwm.reporting import forecast_metrics
+from ranwm.reporting.exports import Exports
+from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import Workers
 
 SAMPLES = 40  # from a forecast
@@ -84,7 +85,7 @@ def validate(
         }
     result = {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
     title, header = f"World models on {scene.name}", ("scenario", "controller")
-    exports.write(title, result, figures.of_validation, header, {scene.name: rows})
+    exports.write(title, result, reports.of_validation, header, {scene.name: rows})
     return result
 
 
@@ -114,7 +115,7 @@ def _score(
     plotted = seeds.generator("plotted").permutation(true.size)[:PLOTTED_PLANS]
     picked = np.take_along_axis(true, predicted.argmin(-1)[..., None], axis=-1)[..., 0]
     return {
-        "rank_correlation": float(scores.rank_correlation(predicted, true).mean()),
+        "rank_correlation": float(forecast_metrics.rank_correlation(predicted, true).mean()),
         "regret": float((picked - true.min(-1)).mean()),
         "regret_of_chance": float((true.mean(-1) - true.min(-1)).mean()),
         "plan_costs": {
@@ -173,10 +174,10 @@ def _forecast_sums(
             samples = forecast.sample(field.name, SAMPLES, rng)
             parts = (
                 forecast.log_likelihood(field.name, truth),
-                scores.crps(samples, truth),
+                forecast_metrics.crps(samples, truth),
                 np.abs(past[field.name][:, None, -1:] - truth),
                 np.ones(truth.shape),
-                *scores.covered(samples, truth, rng),
+                *forecast_metrics.covered(samples, truth, rng),
             )
             sums[field.name] = np.stack([part.sum((0, 1, 3), dtype=float) for part in parts])
     return sums
@@ -202,7 +203,7 @@ def _probabilistic(scenario: Scenario, totals: dict[Any, np.ndarray]) -> dict[st
 
     stacked = {group: np.stack(sums) for group, sums in groups.items()}
     everything = np.concatenate(list(stacked.values()))
-    count, *covered = everything.sum((0, 2))[-len(scores.LEVELS) - 1 :]
+    count, *covered = everything.sum((0, 2))[-len(forecast_metrics.LEVELS) - 1 :]
     return pooled(everything) | {
         "calibration": [float(inside / count) for inside in covered],
         "groups": {

@@ -8,11 +8,11 @@ import numpy as np
 
 from ransim_fast.threads import spans
 from ranwm import seeds
+from ranwm.adhoc import reports
 from ranwm.controllers import load_named
-from ranwm.exports import Exports
-from ranwm.player import figures
-from ranwm.statistics import linearised_ratio, mean_interval
-from ranwm.tables import number, print_table
+from ranwm.reporting.exports import Exports
+from ranwm.reporting.statistics import linearised_ratio, mean_interval
+from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import workers
 
 NODES_IN_A_BATCH = 2000
@@ -107,7 +107,7 @@ def evaluate(
         ],
     }
     title, header = "Cluster-head policies", ("scenario", "policy")
-    exports.write(title, result, figures.of_adhoc_evaluation, header, result["scenarios"])
+    exports.write(title, result, reports.of_evaluation, header, result["scenarios"])
     return result
 
 

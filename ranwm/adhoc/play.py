@@ -9,9 +9,9 @@ import numpy as np
 from ransim_fast import capacity
 from ranwm import seeds
 from ranwm.controllers import load_named
-from ranwm.exports import require_new
 from ranwm.play import show
-from ranwm.player.page import rounded, series_of, write_page
+from ranwm.reporting.exports import require_new
+from ranwm.reporting.page import rounded, series_of, write_page
 
 if TYPE_CHECKING:
     from ransim_fast.adhoc import AdHocScenario

@@ -11,10 +11,10 @@ import numpy as np
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ranwm import seeds
+from ranwm.adhoc import reports
 from ranwm.controllers import load_named
-from ranwm.exports import Exports
-from ranwm.player import figures
-from ranwm.tables import number, print_table
+from ranwm.reporting.exports import Exports
+from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import Workers
 
 QUANTITIES = {
@@ -78,7 +78,7 @@ def validate(
                 pooled[key].append(values)
         sizes[str(count)] = _summarise(pooled)
     result = {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
-    draw = partial(figures.of_adhoc_validation, quantities=QUANTITIES)
+    draw = partial(reports.of_validation, quantities=QUANTITIES)
     exports.write(f"G-RSSM on {result['scenario']}", result, draw, ("nodes", "forecast"), sizes)
     return result
 

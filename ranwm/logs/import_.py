@@ -5,7 +5,7 @@ from typing import Any
 
 from ransim_fast import InputError, capacity
 from ranwm import progress, storage
-from ranwm.exports import inert, require_new
+from ranwm.reporting.exports import inert, require_new
 
 FIT = (
     "--time time_ms --run run --controls slice_prb scheduling_policy --labels scheduling_policy "

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast.threads import thread_count
-from ranwm.tables import number, print_table
+from ranwm.reporting.terminal import number, print_table
 
 SCORES = {
     "rmse": "RMSE",

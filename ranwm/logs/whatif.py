@@ -8,11 +8,11 @@ import numpy as np
 
 from ransim_fast import InputError
 from ransim_fast.errors import require_distinct, unknown
-from ranwm.exports import require_new, write_report
+from ranwm.logs import reports
 from ranwm.logs.coverage import covered_value, with_ties_kept
 from ranwm.logs.schema import FORECAST_ROWS, HISTORY_ROWS, Schema
-from ranwm.player import figures
-from ranwm.tables import print_table
+from ranwm.reporting.exports import require_new, write_report
+from ranwm.reporting.terminal import print_table
 
 if TYPE_CHECKING:
     from ranwm.logs.log import Log
@@ -75,7 +75,7 @@ def whatif(
         "if_unchanged": by_target(kept),
     }
     if report:
-        write_report(Path(report), _title(result), figures.of_whatif(result), CAUTION)
+        write_report(Path(report), _title(result), reports.of_whatif(result), CAUTION)
     return result
 
 

@@ -3,30 +3,32 @@ import pytest
 from scipy import stats
 
 from ransim_fast import Simulator
-from ranwm import scores
 from ranwm.latency import LatencyHistogram
-from ranwm.statistics import paired_gain
+from ranwm.reporting import forecast_metrics
+from ranwm.reporting.statistics import paired_gain
 from ranwm.validate import validate
 
 
 def test_crps_of_a_gaussian_has_its_closed_form():
     samples = np.random.default_rng(0).standard_normal((10, 100_000))
-    assert scores.crps(samples, np.zeros(100_000)).mean() == pytest.approx(0.2337, abs=0.002)
+    assert forecast_metrics.crps(samples, np.zeros(100_000)).mean() == pytest.approx(
+        0.2337, abs=0.002
+    )
 
 
 @pytest.mark.parametrize("mean", [0.01, 1, 50])
 def test_a_true_forecast_of_counts_covers_ninety_percent(mean):
     rng = np.random.default_rng(0)
     draws = rng.poisson(mean, (41, 20_000))
-    assert scores.covered(draws[1:], draws[0], rng).mean(1) == pytest.approx(
-        scores.LEVELS, abs=0.01
+    assert forecast_metrics.covered(draws[1:], draws[0], rng).mean(1) == pytest.approx(
+        forecast_metrics.LEVELS, abs=0.01
     )
-    assert scores.covered(draws[1:] + 30, draws[0], rng).mean() < 0.1
+    assert forecast_metrics.covered(draws[1:] + 30, draws[0], rng).mean() < 0.1
 
 
 def test_rank_correlation_matches_scipy_with_ties():
     a, b = np.random.default_rng(0).integers(5, size=(2, 30))
-    assert scores.rank_correlation(a, b) == pytest.approx(stats.spearmanr(a, b).statistic)
+    assert forecast_metrics.rank_correlation(a, b) == pytest.approx(stats.spearmanr(a, b).statistic)
 
 
 def test_the_gains_interval_holds_the_truth_95_times_in_100():

@@ -7,8 +7,8 @@ import numpy as np
 
 from ransim_fast import Rule, cost, sites
 from ransim_fast.scenario import STUDY_CELLS
-from ranwm.player.page import colour, rounded, series_of
-from ranwm.player.tape import Tape, shown_sums, with_total
+from ranwm.ran.player.tape import Tape, shown_sums, with_total
+from ranwm.reporting.page import colour, rounded, series_of
 
 SYMBOLS = "●■▲◆"  # as maps.js draws the slices
 BLACK = 6  # in the palette

@@ -38,7 +38,7 @@ def series_of(
 
 
 def write_page(path: Path, kind: str, title: str, data: dict[str, Any]) -> None:
-    own = files("ranwm.player")
+    own = files("ranwm.reporting") / "web"
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     scripts = [
         source.read_text("utf-8") for source in (plotly, *(own / name for name in SCRIPTS[kind]))

@@ -59,7 +59,7 @@ def write_report(
     path: Path, title: str, figures: list[Any], about: str | Mapping[str, Any]
 ) -> None:
     """`about` is the page's footer, or a result whose episodes and seed it then states."""
-    from ranwm.player.page import write_page
+    from ranwm.reporting.page import write_page
 
     if not isinstance(about, str):
         about = f"{about['episodes']} episodes from seed {about['seed']}."

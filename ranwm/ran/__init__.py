@@ -1,0 +1,1 @@
+"""The sliced RAN: its data, models, controllers and their assessment."""

@@ -1,0 +1,1 @@
+"""Episodes of the RAN, recorded for the page that plays them."""
