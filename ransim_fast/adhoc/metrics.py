@@ -8,6 +8,7 @@ from ransim_fast.adhoc.network import Links
 # Running totals for each node.
 SERVED, ACTIVE, CHANGES, AS_HEAD, IN_BACKBONE, LIFE = range(6)
 TALLIES = 6
+LIFETIMES = ("first_death", "half_dead", "last_death")
 
 
 @kernel
@@ -61,16 +62,19 @@ def _root(parent: np.ndarray, u: int) -> int:
 
 
 def summarise(totals: np.ndarray, rounds: np.ndarray) -> dict[str, np.ndarray]:
-    """Each metric by episode. A death that has not come yet counts as in the latest round."""
+    """Each metric by episode.
+
+    A lifetime whose death has not come yet is the rounds so far, and its `NAME_cut_off` is 1.
+    """
     nodes, sums = totals.shape[2], totals.sum(2)
-    deaths = np.sort(np.minimum(totals[LIFE] + 1, rounds[:, None]), axis=1)
+    deaths = np.sort(totals[LIFE] + 1, axis=1)[:, [0, (nodes - 1) // 2, -1]]
+    lifetimes = dict(zip(LIFETIMES, deaths.T, strict=True))
     squares = (totals[AS_HEAD].astype(float) ** 2).sum(1)
     return {
         "served_rounds": sums[SERVED] / nodes,
         "connectivity": sums[SERVED] / sums[ACTIVE].clip(1),
-        "first_death": deaths[:, 0],
-        "half_dead": deaths[:, (nodes - 1) // 2],
-        "last_death": deaths[:, -1],
+        **{name: np.minimum(death, rounds) for name, death in lifetimes.items()},
+        **{f"{name}_cut_off": 1.0 * (death > rounds) for name, death in lifetimes.items()},
         "changes": sums[CHANGES] / sums[ACTIVE].clip(1),
         "fairness": sums[AS_HEAD].astype(float) ** 2 / (nodes * squares).clip(1),
         "backbone": sums[IN_BACKBONE] / sums[AS_HEAD].clip(1),

@@ -117,8 +117,11 @@ class AdHocSimulator:
 
     def fork(self) -> AdHocSimulator:
         """An exact and independent copy."""
-        twin = copy.copy(self)
-        twin._moving, twin._totals = self._moving.copy(), self._totals.copy()
+        return copy.copy(self)
+
+    def __copy__(self) -> AdHocSimulator:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _moving=self._moving.copy(), _totals=self._totals.copy())
         return twin
 
     def _locate(self) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,10 @@ COLUMNS = {
     "fairness": ("fairness", ".2f"),
     "backbone": ("backbone", ".2f"),
 }
+NOTES = {
+    "untuned": "not tuned for this scenario",
+    "seen_seeds": "trained or tuned on some of these seeds",
+}
 ByEpisode = dict[str, np.ndarray]
 
 
@@ -90,25 +94,33 @@ def evaluate(
     for by_policy in runs.values():
         _add_ratios(by_policy)
 
-    def averaged(names: list[str]) -> dict[str, Any]:
-        return {policy: _summarise([runs[name][policy] for name in names]) for policy in loaded}
+    def averaged(chosen: list[Any]) -> dict[str, Any]:
+        return {
+            name: _summarise([runs[each.name][name] for each in chosen])
+            | _marks(policy, chosen, paired)
+            for name, policy in loaded.items()
+        }
 
     categories = dict.fromkeys(each.category for each in scenarios)
     result: dict[str, Any] = {
         "episodes": episodes,
         "seed": seed,
-        "scenarios": {name: averaged([name]) for name in runs},
-        "categories": {
-            c: averaged([s.name for s in scenarios if s.category == c]) for c in categories
-        },
-        "mean": averaged(list(runs)),
-        "seen_seeds": [
-            k for k, p in loaded.items() if seeds.overlap(paired, getattr(p, "seen_seeds", ()))
-        ],
+        "scenarios": {each.name: averaged([each]) for each in scenarios},
+        "categories": {c: averaged([s for s in scenarios if s.category == c]) for c in categories},
+        "mean": averaged(scenarios),
     }
+    result |= {mark: [name for name, row in result["mean"].items() if row[mark]] for mark in NOTES}
     title, header = "Cluster-head policies", ("scenario", "policy")
     exports.write(title, result, reports.of_evaluation, header, result["scenarios"])
     return result
+
+
+def _marks(policy: Any, scenarios: list[Any], paired: range) -> dict[str, bool]:
+    was_tuned_for = getattr(policy, "was_tuned_for", lambda scenario: True)
+    return {
+        "untuned": not all(map(was_tuned_for, scenarios)),
+        "seen_seeds": seeds.overlap(paired, getattr(policy, "seen_seeds", ())),
+    }
 
 
 def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:
@@ -117,13 +129,13 @@ def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:
 
     classics = [run for name, run in by_policy.items() if name in CLASSICS]
     connected = [run for run in classics if run["connectivity"].mean() >= CONNECTED]
+    # A ratio to a lifetime that was cut off is not even a bound.
+    lowest_id = by_policy.get("lowest-id")
+    ended = [lowest_id] if lowest_id and not lowest_id["first_death_cut_off"].any() else []
     references = {
         "over_best_classic": ("served_rounds", classics),
         "over_best_connected_classic": ("served_rounds", connected),
-        "first_death_over_lowest_id": (
-            "first_death",
-            [by_policy["lowest-id"]] if "lowest-id" in by_policy else [],
-        ),
+        "first_death_over_lowest_id": ("first_death", ended),
     }
     for key, (metric, rivals) in references.items():
         best = max((run[metric] for run in rivals), key=np.mean, default=np.zeros(1))
@@ -154,9 +166,21 @@ def show(result: dict[str, Any]) -> None:
             f"{title}: {result['episodes']} paired episodes from seed {result['seed']}",
             ["policy", *(header for header, _ in shown.values())],
             [
-                [name, *(number(row[k], style) for k, (_, style) in shown.items())]
+                [name + " *" * any(row[mark] for mark in NOTES), *(_cell(row, k) for k in shown)]
                 for name, row in rows.items()
             ],
         )
-    for name in result["seen_seeds"]:
-        print(f"{name} was trained on some of these seeds")
+        for name, row in rows.items():
+            for mark, note in NOTES.items():
+                if row[mark]:
+                    print(f"* {name}: {note}")
+        if any(_is_cut_off(row, key) for row in rows.values() for key in shown):
+            print("> is a lower bound: the cap on rounds came before that death")
+
+
+def _is_cut_off(row: dict[str, Any], key: str) -> bool:
+    return bool(row.get(f"{key.removesuffix('_over_lowest_id')}_cut_off"))
+
+
+def _cell(row: dict[str, Any], key: str) -> str:
+    return ">" * _is_cut_off(row, key) + number(row[key], COLUMNS[key][1])

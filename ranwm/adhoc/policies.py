@@ -11,6 +11,7 @@ from ransim_fast.adhoc.classics import CLASSICS, REFERENCES, Policy
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.references import is_reference, load_instance, require_members
 from ranwm import storage
+from ranwm.adhoc.conditions import TrainedOn
 
 KIND = "cluster-head policy"
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "adhoc"
@@ -34,7 +35,9 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
 
         agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
         seen = tuple(range(*span) for span in manifest["seeds"])
-        return Learned(agent, manifest["connectivity"], manifest["steepness"], seen)
+        return Learned(
+            agent, manifest["connectivity"], manifest["steepness"], seen, TrainedOn.of(manifest)
+        )
 
 
 def run_policy(

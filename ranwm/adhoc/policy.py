@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from ransim_fast.adhoc import AdHocScenario, Network
 from ransim_fast.adhoc.elections import coverage
 from ransim_fast.adhoc.kernel import node_draws
+from ranwm.adhoc.conditions import TrainedOn
 from ranwm.adhoc.features import FEATURES, PRICES, Thrift, features
 from ranwm.adhoc.graph import Graph
 from ranwm.adhoc.grssm import GRSSM
@@ -93,7 +94,11 @@ class Learned:
     agent: Agent
     connectivity: float
     steepness: float
-    seen_seeds: tuple[range, ...] = ()
+    seen_seeds: tuple[range, ...]
+    trained_on: TrainedOn
+
+    def was_tuned_for(self, scenario: AdHocScenario) -> bool:
+        return self.trained_on.includes(scenario)
 
     def thrift(self, state: Steering) -> Thrift:
         price = np.exp(state.log_price).clip(*PRICES)

@@ -42,6 +42,7 @@ def train(
     """
     options = storage.deciding(locals())
     from ransim_fast.adhoc import PHYSICS_VERSION
+    from ranwm.adhoc.conditions import spans
     from ranwm.adhoc.policies import KIND
     from ranwm.adhoc.sequences import load_recordings
 
@@ -91,5 +92,6 @@ def train(
     save_weights(out, agent)
     result["simulator_rounds"] = int(recordings.lengths.sum())
     acting = {"agent": shape, "connectivity": connectivity, "steepness": STEEPNESS, "seeds": seen}
+    acting["conditions"] = spans(recordings.scenarios)
     storage.finish(out, KIND, acting | result | job)
     return result | {"out": str(out)}

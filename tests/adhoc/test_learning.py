@@ -14,6 +14,7 @@ from ranwm.adhoc.graph import Graph
 from ranwm.adhoc.grssm import GRSSM
 from ranwm.adhoc.imagination import Dream
 from ranwm.adhoc.policies import load_policy
+from ranwm.adhoc.policy import Agent
 from ranwm.adhoc.sequences import Recordings
 from ranwm.weights import seeded
 
@@ -115,10 +116,10 @@ def test_the_tiny_study_makes_every_policy(run, refused, monkeypatch):
     ]
     assert set(sizes["50"]) - set(sizes["60"]) == {"s/ablation-flat"}
     assert "no world model" in refused("adhoc validate --policies s/model-free")
-    rows = run("adhoc evaluate --policies s/model-free s/wm-cluster --duration-s 5")["scenarios"][
-        "manet"
-    ]
-    assert all(0 < row["served_rounds"] <= 5 for row in rows.values())
+    fresh = seeded(lambda: Agent(None, 50)).policy.state_dict()
+    for name in ("model-free", "wm-cluster"):
+        trained = load_policy(f"s/{name}").agent.policy.state_dict()
+        assert all((trained[key] - fresh[key]).abs().max() > 1e-3 for key in fresh)
 
 
 def test_the_shipped_policy_carries_to_a_larger_network(run):
