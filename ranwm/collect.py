@@ -17,6 +17,7 @@ from ranwm.data import dataset
 from ranwm.data.simulate import Recipe, simulate
 from ranwm.episodes import batch_size
 from ranwm.mix import load_scenarios, widen
+from ranwm.planning import briefing
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.oracle import Oracle
 from ranwm.planning.planner import Planner
@@ -118,10 +119,11 @@ def _behaviour(
     if rule not in (None, controller.rule):
         raise InputError(f"controller {source} uses the {controller.rule} rule, not {rule}")
     for scenario in scenarios:  # refuse a misfit before the folder is taken
-        controller.start(scenario, [0])
+        briefing.start(controller, scenario, [0])
     trial = Simulator(scenarios[0], [0], controller.rule)  # a user's rule may not compile
     if not isinstance(controller, Fixed | Planner | Oracle):
-        theta, _ = controller.act(controller.start(scenarios[0], [0]), trial.history)
+        state = briefing.start(controller, scenarios[0], [0])
+        theta, _ = controller.act(state, trial.history)
         return controller, np.ndim(theta) == 3
     search = search_of(controller)
     return controller, bool(search and search.per_cell)

@@ -61,6 +61,13 @@ def search_of(controller: Controller) -> Search | None:
     return controller.search if isinstance(controller, Planner | Oracle) else None
 
 
+def is_untuned(controller: Controller, scenarios: Sequence[Scenario]) -> bool:
+    """False for a controller that does not say what it was made for."""
+    return hasattr(controller, "was_tuned_for") and not all(
+        controller.was_tuned_for(scenario) for scenario in scenarios
+    )
+
+
 def with_budget(controller: Controller, samples: int | None, iterations: int | None) -> Controller:
     """A planner with another search budget. Other controllers come back unchanged."""
     if not isinstance(controller, Planner | Oracle):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ransim_fast import Scenario, Simulator, capacity
+from ransim_fast import Scenario, Simulator, capacity, cost
 from ransim_fast.engine_config import engine_for
 from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds
@@ -14,8 +14,9 @@ from ransim_fast.threads import spans
 from ranwm import progress
 from ranwm.controllers import load_controller
 from ranwm.latency import LatencyHistogram
+from ranwm.planning import briefing
 from ranwm.planning.fixed import Fixed
-from ranwm.planning.protocol import Controller
+from ranwm.planning.protocol import Controller, handed_over
 from ranwm.workers import Advance, Workers, workers
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
@@ -29,7 +30,14 @@ class Episodes:
     observations: np.ndarray  # (B, warm-up + T, fields)
     actions: np.ndarray  # (B, T, P), or (B, T, cells, P)
     costs: np.ndarray  # (B, T)
+    overdue: np.ndarray  # (B, cells, slices): jobs left at the end, already past their deadline
+    handed_over: np.ndarray  # (B, T, cells): whether a planner left the cell to its rule
     latency: LatencyHistogram | None = None
+
+    @property
+    def episode_costs(self) -> np.ndarray:
+        """(B,): the seconds' costs, and the overdue jobs as missed."""
+        return self.costs.sum(1) + cost.of_missed_jobs(self.scenario, self.overdue).sum((1, 2))
 
     def field(self, name: str) -> np.ndarray:
         """(B, T, cells), for the scored seconds."""
@@ -84,11 +92,13 @@ def run_pairs(
         *arrays, counts = zip(
             *(batches.pop(k) for k, job in enumerate(jobs) if job[0] == index), strict=True
         )
-        observations, actions, costs = map(np.concatenate, arrays)
+        observations, actions, costs, overdue, handed = map(np.concatenate, arrays)
         latency = LatencyHistogram(scenario)
         latency.counts += sum(counts)
         kept = latency if record_latency else None
-        joined.append(Episodes(scenario, all_seeds, observations, actions, costs, kept))
+        joined.append(
+            Episodes(scenario, all_seeds, observations, actions, costs, overdue, handed, kept)
+        )
     return joined
 
 
@@ -104,18 +114,23 @@ def _batch(controller: Controller, scenario: Scenario, episodes: int, threads: i
 def _run(
     controller: Controller, simulator: Simulator, record_latency: bool, advance: Advance
 ) -> list[np.ndarray]:
-    """Observations, actions, costs and the counts of a latency histogram."""
+    """The arrays of `Episodes` in their order, then the counts of a latency histogram."""
     scenario, seeds = simulator.scenario, simulator.seeds.tolist()
-    latency, state = LatencyHistogram(scenario), controller.start(scenario, seeds)
+    latency, state = LatencyHistogram(scenario), briefing.start(controller, scenario, seeds)
     observations, actions, costs = list(simulator.warmup.swapaxes(0, 1)), [], []
-    for _ in range(scenario.control.episode_s):
+    handed = np.zeros((len(seeds), scenario.control.episode_s, scenario.cells), bool)
+    for second in range(scenario.control.episode_s):
         theta, state = controller.act(state, simulator.history)
-        observation, cost = simulator.step(theta)
+        handed[:, second] = handed_over(controller, state)
+        observation, second_cost = simulator.step(theta)
         theta = np.array(theta, np.float32)
         observations.append(observation)
         actions.append(theta if theta.ndim > 1 else np.tile(theta, (len(seeds), 1)))
-        costs.append(cost)
+        costs.append(second_cost)
         if record_latency:
             latency.add(simulator.jobs)
         advance(len(seeds))
-    return [*(np.stack(rows, axis=1) for rows in (observations, actions, costs)), latency.counts]
+    if record_latency:
+        latency.add(simulator.overdue_jobs())
+    by_second = (np.stack(rows, axis=1) for rows in (observations, actions, costs))
+    return [*by_second, simulator.overdue_counts(), handed, latency.counts]

@@ -11,11 +11,11 @@ from ransim_fast.errors import require_distinct
 from ransim_fast.records import OUTCOMES
 from ranwm import cli, seeds
 from ranwm.arguments import Named, Scenarios
-from ranwm.controllers import load_named, search_of, with_budget
+from ranwm.controllers import is_untuned, load_named, search_of, with_budget
 from ranwm.episodes import Episodes, run_pairs
 from ranwm.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.mix import load_scenarios
-from ranwm.planning.fixed import Fixed
+from ranwm.planning import briefing
 from ranwm.planning.protocol import Controller
 from ranwm.ran import reports
 from ranwm.reporting.exports import Exports
@@ -25,6 +25,7 @@ from ranwm.workers import torch_threads, workers
 
 PERCENTILES = (50, 95, 99)
 TIMED_DECISIONS = 15
+MARKED_HANDOVER = 0.01
 NOTES = {
     "untuned": "not tuned for this scenario",
     "seen_seeds": "trained or tuned on some of these seeds",
@@ -67,7 +68,7 @@ def evaluate(
     decision_ms = {}
     for name, controller in loaded.items():
         for scene in scenarios:  # refuse a misfit before the long part
-            controller.start(scene, paired[:1])
+            briefing.start(controller, scene, paired[:1])
         decision_ms[name] = time_decisions(controller, scenarios[0], seed)
     with workers(threads, cluster) as pool:
         pairs = [(controller, scene) for controller in loaded.values() for scene in scenarios]
@@ -77,10 +78,10 @@ def evaluate(
     def summary(scenes: slice) -> dict[str, Any]:
         reference = _episode_costs(next(iter(runs.values()))[scenes])
         rows = {
-            name: _summarise(loaded[name], runs[name][scenes], reference, paired)
-            | {"decision_ms": decision_ms[name]}
-            for name in loaded
+            name: _summarise(loaded[name], runs[name][scenes], reference, paired) for name in loaded
         }
+        for name, row in rows.items():
+            row |= {"marks": marks_of(row), "decision_ms": decision_ms[name]}
         return {"scenario": " + ".join(s.name for s in scenarios[scenes]), "controllers": rows}
 
     result = {"episodes": episodes, "seed": seed, **summary(slice(None))}
@@ -97,7 +98,7 @@ def evaluate(
 def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> float:
     """The median milliseconds of a decision for one episode on one thread."""
     simulator = Simulator(scenario, [seed], controller.rule)
-    state = controller.start(scenario, [seed])
+    state = briefing.start(controller, scenario, [seed])
     times_s: list[float] = []
     with torch_threads(1):
         while len(times_s) < 3 or (len(times_s) < TIMED_DECISIONS and sum(times_s) < 1):
@@ -110,7 +111,7 @@ def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> flo
 
 def _episode_costs(runs: list[Episodes]) -> np.ndarray:
     """Scenarios share their seeds' traffic, so a seed, averaged over them, is the unit."""
-    return np.mean([run.costs.sum(1) for run in runs], axis=0)
+    return np.mean([run.episode_costs for run in runs], axis=0)
 
 
 def _summarise(
@@ -121,14 +122,13 @@ def _summarise(
     latency = LatencyHistogram(scenario)
     latency.counts += sum(run.latency.counts for run in runs if run.latency)
 
+    totals = [_totals(run) for run in runs]
+
     def total(field: str) -> float:
-        return sum(float(run.field(field).sum(dtype=np.float64)) for run in runs)
+        return sum(float(own[field].sum()) for own in totals)
 
     ended = {name: sum(total(f"{name}.{end}") for end in OUTCOMES) for name in scenario.slices}
-    parts = [
-        cost.stage_cost(run.scenario, {f: run.field(f) for f in cost.cost_fields(scenario)})
-        for run in runs
-    ]
+    parts = [cost.stage_cost(run.scenario, own) for run, own in zip(runs, totals, strict=True)]
     names = Rule.named(controller.rule, scenario).names
     theta = np.concatenate([run.actions.reshape(-1, len(names)) for run in runs])
     search = search_of(controller)
@@ -154,10 +154,27 @@ def _summarise(
         },
         "mean_theta": dict(zip(names, theta.mean(0, dtype=np.float64).tolist(), strict=True)),
         "search": search and {"samples": search.samples, "iterations": search.iterations},
-        "untuned": isinstance(controller, Fixed)
-        and not all(controller.was_tuned_for(run.scenario) for run in runs),
+        "handed_over": float(np.concatenate([run.handed_over.ravel() for run in runs]).mean()),
+        "untuned": is_untuned(controller, [run.scenario for run in runs]),
         "seen_seeds": seeds.overlap(paired, getattr(controller, "seen_seeds", ())),
     }
+
+
+def _totals(run: Episodes) -> dict[str, np.ndarray]:
+    """The cost's fields by cell, over all episodes. Jobs that are overdue at the end are late."""
+    totals = {f: run.field(f).sum((0, 1), dtype=np.float64) for f in cost.cost_fields(run.scenario)}
+    for name, overdue in zip(run.scenario.slices, run.overdue.sum(0).T, strict=True):
+        totals[f"{name}.late"] += overdue
+    return totals
+
+
+def marks_of(row: dict[str, Any]) -> list[str]:
+    """What a reader must know beside a controller's figures, in words."""
+    marks = [note for flag, note in NOTES.items() if row[flag]]
+    if row["handed_over"] >= MARKED_HANDOVER:
+        share = f"{row['handed_over']:.0%} of its decisions"
+        marks.append(f"left {share} to its rule, as they were unlike its training")
+    return marks
 
 
 def show(result: dict[str, Any]) -> None:
@@ -172,9 +189,8 @@ def show(result: dict[str, Any]) -> None:
             [_row(name, row) for name, row in rows.items()],
         )
         for name, row in rows.items():
-            for flag, note in NOTES.items():
-                if row[flag]:
-                    print(f"* {name}: {note}")
+            for mark in row["marks"]:
+                print(f"* {name}: {mark}")
     print_table(
         "Latency in ms: median / 95th / 99th percentile",
         ["controller", *slices],
@@ -191,7 +207,7 @@ def show(result: dict[str, Any]) -> None:
 
 def _row(name: str, row: dict[str, Any]) -> list[str]:
     return [
-        name + " *" * any(row[flag] for flag in NOTES),
+        name + " *" * bool(row["marks"]),
         number(row["cost"]),
         number(row["gain"], "+.1%"),
         interval(row["gain_ci95"]),

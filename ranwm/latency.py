@@ -12,7 +12,7 @@ BINS = 28 * BINS_PER_E
 
 
 class LatencyHistogram:
-    """Time from arrival to the end, by slice. A dropped job counts at the age it was dropped."""
+    """Time from arrival to the end, by slice. A dropped or overdue job counts at its last age."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.slices = list(scenario.slices)

@@ -12,8 +12,9 @@ from ransim_fast.errors import require_distinct, whole_number
 from ranwm import cli, own_code, progress, seeds, storage
 from ranwm.arguments import Named
 from ranwm.controllers import load_controller, load_named
-from ranwm.evaluate import NOTES, evaluate
+from ranwm.evaluate import NOTES, evaluate, marks_of
 from ranwm.mix import load_scenarios
+from ranwm.planning import briefing
 from ranwm.planning.fixed import Fixed
 from ranwm.ran import reports
 from ranwm.reporting.exports import write_csv, write_report
@@ -70,6 +71,7 @@ def sweep(
     job = {
         "command": storage.command_line("sweep", **options | {"controllers": list(named)}),
         "points": points,
+        "episode_cost": "with overdue jobs",
         "controllers": [own_code.digest_of(name) for name in named],
         **storage.describe([base]),
     }
@@ -148,7 +150,7 @@ def _refusals(named: dict[str, Any], scenario: Scenario) -> dict[str, str]:
     refused = {}
     for name, controller in named.items():
         try:
-            controller.start(scenario, [0])
+            briefing.start(controller, scenario, [0])
         except InputError as error:
             refused[name] = str(error)
     return refused
@@ -165,7 +167,8 @@ def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
         **with_ends("gain", found["gain_ci95"]),
         **{f"on_time.{own}": rate for own, rate in found["on_time"].items()},
         **{f"latency_p95_ms.{own}": ms["p95"] for own, ms in found["latency_ms"].items()},
-        **{flag: found[flag] for flag in NOTES},
+        **{flag: found[flag] for flag in (*NOTES, "handed_over")},
+        "marks": "; ".join(marks_of(found)),
     }
 
 
@@ -178,7 +181,7 @@ def show(result: dict[str, Any]) -> None:
         [
             [
                 *(str(row[key]) for key in result["keys"]),
-                row["controller"] + " *" * any(row[flag] for flag in NOTES),
+                row["controller"] + " *" * bool(row["marks"]),
                 number(row["cost"]),
                 number(row["gain"], "+.1%"),
                 interval([row["gain_low"], row["gain_high"]]),
@@ -187,9 +190,11 @@ def show(result: dict[str, Any]) -> None:
             for row in rows
         ],
     )
-    for flag, note in NOTES.items():
-        if any(row[flag] for row in rows):
-            print(f"* {note}")
+    for name, marks in dict.fromkeys((row["controller"], row["marks"]) for row in rows):
+        if marks:
+            own = [row for row in rows if (row["controller"], row["marks"]) == (name, marks)]
+            points = ", ".join("/".join(str(row[key]) for key in result["keys"]) for row in own)
+            print(f"* {name} at {points}: {marks}")
     for line in result["left_out"]:
         print(f"left out, {line}")
     print(f"Wrote {result['csv']} and {result['plot']}")

@@ -62,7 +62,7 @@ def tune(
 
     starts: list[dict[str, Any]] = []
     with workers(threads, cluster) as pool:
-        storage.claim(out, options | described)
+        storage.claim(out, options | described | {"episode_cost": "with overdue jobs"})
         for index in count():
             if not (path := out / f"start-{index}.checkpoint").exists():
                 rng = seeds.generator("tune", seed, index)
@@ -119,7 +119,9 @@ class Trial:
         theta, total = self.box.from_unit(unit), 0.0
         for simulator in self.warmed:
             shape = (len(simulator.seeds), simulator.scenario.control.episode_s, len(theta))
-            total += float(simulator.fork().run(np.broadcast_to(theta, shape))[1].sum())
+            fork = simulator.fork()
+            costs = fork.run(np.broadcast_to(theta, shape))[1]
+            total += float(costs.sum() + fork.closing_cost().sum())
             advance(0)
         return total / len(self.seeds)
 

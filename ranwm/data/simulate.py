@@ -6,6 +6,7 @@ import numpy as np
 
 from ransim_fast import Scenario, Simulator
 from ranwm.data.exploration import behaviour_noise, branch_plans
+from ranwm.planning import briefing
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.protocol import Controller
 from ranwm.seeds import generator
@@ -38,7 +39,7 @@ def simulate(
 
     # A fixed θ is known ahead, so the engine can run from one branch point to the next.
     decisions = sorted({0, *branch_seconds}) if isinstance(controller, Fixed) else range(seconds)
-    state = controller.start(scenario, seeds)
+    state = briefing.start(controller, scenario, seeds)
     steps, forks = [], []
     for second, until in zip(decisions, [*decisions[1:], seconds], strict=True):
         chosen, state = controller.act(state, simulator.history)

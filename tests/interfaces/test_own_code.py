@@ -4,7 +4,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
@@ -91,10 +90,10 @@ def test_stored_models_of_one_instance_stay_apart(run, refused, own, short):
 def test_an_outside_controller_is_evaluated_and_explored_around(run, own, short, nominal):
     found = run(f"evaluate --controllers mine:Full {short} --episodes 2 --seed 0")
     same = ranwm.Fixed("direct", [0.6, 0.3, 0.1, 0.5, 0])
-    costs = ranwm.run_episodes(same, "short.toml", [0, 1]).costs.sum(1)
-    assert found["controllers"]["mine:Full"]["episode_costs"] == costs.tolist()
+    episodes = ranwm.run_episodes(same, "short.toml", [0, 1])
+    assert found["controllers"]["mine:Full"]["episode_costs"] == episodes.episode_costs.tolist()
     run(f"collect --controller mine:Full --exploration 0 --episodes 2 {short} --out data")
-    assert ranwm.load_dataset("data").costs.sum(1) == pytest.approx(costs)
+    assert ranwm.load_dataset("data").costs == pytest.approx(episodes.costs)
     rows = run("adhoc evaluate --policies all-heads mine:Everyone --episodes 1")["mean"]
     assert rows["mine:Everyone"]["served_rounds"] == rows["all-heads"]["served_rounds"]
 
@@ -118,10 +117,8 @@ def test_a_wrong_reference_is_named(refused, own, name, cause):
 def test_an_outside_rule_goes_through_every_verb(run, refused, own, short):
     tuned = run(f"tune --rule rule:proportional {short} --episodes 2 --generations 3 --out fixed")
     default = ranwm.Fixed("rule:proportional")
-    assert (
-        tuned["cost"]
-        < ranwm.run_episodes(default, "short.toml", [10**7, 10**7 + 1]).costs.sum() / 2
-    )
+    untuned = ranwm.run_episodes(default, "short.toml", [10**7, 10**7 + 1])
+    assert tuned["cost"] < untuned.episode_costs.mean()
     run(f"collect --controller fixed --episodes 3 --branches 3 --per-cell {short} --out data")
     run("train --data data --model causal --steps 3 --width 16 --out model")
     rows = run(f"evaluate --controllers fixed model {short} --episodes 2 --samples 8")[
@@ -188,5 +185,5 @@ def test_a_sweep_retunes_on_request_and_reaches_into_lists(run):
     assert [row["untuned"] for row in plain + retuned] == [True, True, False, False]
     stored = ranwm.load_controller("out/retuned-1-0")
     episodes = ranwm.run_episodes(stored, stored.tuned_on[0], [20_000_000, 20_000_001])
-    assert np.mean(episodes.costs.sum(1)) == retuned[1]["cost"]
+    assert episodes.episode_costs.mean() == retuned[1]["cost"]
     assert Simulator(stored.tuned_on[0], [0]).scenario.bursts[0].sessions == 40

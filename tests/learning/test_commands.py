@@ -57,7 +57,7 @@ def test_tuning_improves_on_the_default_and_flags_its_own_seeds(run, short):
     row = run(f"evaluate --controllers rule {short} --episodes 4 --seed 7")["controllers"]["rule"]
     default = ranwm.run_episodes(ranwm.Fixed("lookahead"), "short.toml", range(7, 11))
     assert row["cost"] == pytest.approx(tuning["cost"], rel=1e-4)
-    assert row["cost"] < default.costs.sum(1).mean()
+    assert row["cost"] < default.episode_costs.mean()
     assert row["seen_seeds"]
 
 
