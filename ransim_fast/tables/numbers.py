@@ -40,7 +40,7 @@ def numbers(table: Table, name: str) -> np.ndarray:
 
 def _parse(table: Table, name: str, text: pl.Series) -> pl.Series:
     plain = text.cast(pl.Float64, strict=False)
-    if plain.null_count() == text.null_count() and table.separator in (",", None):
+    if plain.null_count() == text.null_count() and table.separator in (",", " ", None):
         return plain
     text = text.str.replace("\u2212", "-", literal=True)
     mark = _decimal_mark(text) or _decimal_mark(table.sample)

@@ -1,36 +1,42 @@
-"""Finds the header and the separator from the names of the wanted columns, and reads those."""
+"""Reads the wanted columns of a text or Parquet table, by their names or their numbers."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
 
 from ransim_fast.errors import InputError, unknown
+from ransim_fast.tables import layout
+from ransim_fast.tables.layout import Layout, NoRows
 from ransim_fast.text_files import read_text
 
 MAX_BYTES = 512 << 20
 MAX_ROWS = 10_000_000
 MAX_CELL_BYTES = 1000  # in a wanted column
-HEADER_WITHIN_LINES = 100
 SAMPLE_ROWS = 2000
-# The first that fits wins, so a lone column of decimal commas is not split.
-SEPARATORS = (";", ",", "\t", "|")
-# All that was read, where each wanted column is in it, its first row's place, and the separator.
-Cells = tuple[pl.DataFrame, dict[str, int], int, str | None]
+PARQUET = (".parquet", ".pq")
 BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 SUMMARY = r"(?i)^\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$"
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "-")
 
 
-class NoRows(InputError):
-    """The file is empty, or has only a header."""
+Names = Sequence[str | int]  # a number counts the columns from 1
+
+
+class Cells(NamedTuple):
+    frame: pl.DataFrame  # all that was read
+    found: dict[str, int]  # where each wanted column is in it
+    header: Sequence[str]
+    first_place: int
+    separator: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,7 @@ class Table:
     places: np.ndarray  # each row's line in a text file, or its number in a Parquet one
     separator: str | None  # None for Parquet
     sample: pl.Series  # the first cells of every column, which show how numbers are written
+    headers: dict[str, str]  # each column's name as the file spells it
 
     def __len__(self) -> int:
         return len(self.places)
@@ -57,8 +64,9 @@ class Table:
             raise InputError(f"{self.place(row)}, column {name}: {shown} {why}")
 
     def labels(self, name: str) -> pl.Series:
-        """A column as text, with whole numbers written as 2 and never as 2.0."""
-        return self.columns[name].cast(pl.String).str.replace(r"^(-?\d+)[.,]0{1,2}$", "$1")
+        """A column as text, with plain spaces, and whole numbers written as 2 and never as 2.0."""
+        text = self.columns[name].cast(pl.String).str.replace_all(r"\p{Zs}", " ")
+        return text.str.replace_all("[\u200b\ufeff]", "").str.replace(r"^(-?\d+)[.,]0{1,2}$", "$1")
 
 
 def key_of(name: str) -> str:
@@ -66,9 +74,18 @@ def key_of(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    read = _parquet if path.suffix.lower() in (".parquet", ".pq") else _delimited
-    frame, found, first_place, separator = read(path, needed, optional)
+def column_names(path: Path, count_wanted: Callable[[list[str]], int]) -> list[str]:
+    """The header, for a caller that knows its columns by their kind and not by their names."""
+    if path.suffix.lower() in PARQUET:
+        with _scanned(path) as lazy:
+            return lazy.collect_schema().names()
+    return layout.by_header(layout.first_lines(_text(path)), count_wanted).names
+
+
+def read_table(path: Path, needed: Names, optional: Sequence[str] = ()) -> Table:
+    """Columns asked for by number need no header, and are kept under `str(number)`."""
+    read = _parquet if path.suffix.lower() in PARQUET else _delimited
+    frame, found, header, first_place, separator = read(path, needed, optional)
     wanted, indices = list(found), list(found.values())
     texts = pl.col(pl.String)
     kept = frame.select(pl.nth(index).alias(str(i)) for i, index in enumerate(indices))
@@ -83,10 +100,9 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) 
     # Blank rows go, and so do totals, and the header where joined files repeat it.
     useless = kept.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if separator:
-        names = [
-            kept[str(i)] == frame.columns[at].partition(":")[2] for i, at in enumerate(indices)
-        ]
-        useless |= pl.select(pl.all_horizontal(names)).to_series().fill_null(False)
+        if not layout.is_row(header):
+            names = [kept[str(i)] == header[at] for i, at in enumerate(indices)]
+            useless |= pl.select(pl.all_horizontal(names)).to_series().fill_null(False)
         useless.scatter(_summary_rows(frame), True)
     if useless.all():
         raise NoRows("the table has no rows under its header")
@@ -102,6 +118,7 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) 
         first_place + np.flatnonzero(~useless.to_numpy()),
         separator,
         pl.concat([pl.Series([], dtype=pl.String), *cells]).str.strip_chars(),
+        {name: header[at] for name, at in found.items()},
     )
 
 
@@ -112,34 +129,64 @@ def _summary_rows(frame: pl.DataFrame) -> list[int]:
     return [len(frame) - len(end) + row for row in found.to_series().arg_true()]
 
 
-def _parquet(path: Path, needed: Sequence[str], optional: Sequence[str]) -> Cells:
+@contextmanager
+def _scanned(path: Path) -> Iterator[pl.LazyFrame]:
     try:
         with path.open("rb") as file:  # by name, polars would take it for a pattern or an address
-            lazy = pl.scan_parquet(file)
-            _refuse_too_many(lazy.select(pl.len()).collect().item())
-            found = _locate(needed, optional, lazy.collect_schema().names())
-            frame = lazy.select(
-                pl.nth(at).alias(str(i)) for i, at in enumerate(found.values())
-            ).collect()
+            yield pl.scan_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"not a whole Parquet file: {str(error).splitlines()[0]}") from None
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror or error}") from None
-    return frame, {name: i for i, name in enumerate(found)}, 1, None
 
 
-def _delimited(path: Path, needed: Sequence[str], optional: Sequence[str]) -> Cells:
+def _parquet(path: Path, needed: Names, optional: Sequence[str]) -> Cells:
+    with _scanned(path) as lazy:
+        _refuse_too_many(lazy.select(pl.len()).collect().item())
+        found = _locate(needed, optional, header := lazy.collect_schema().names())
+        wanted = (pl.nth(at).alias(str(i)) for i, at in enumerate(found.values()))
+        frame = lazy.select(wanted).collect()
+    names = [header[at] for at in found.values()]
+    return Cells(frame, {name: i for i, name in enumerate(found)}, names, 1, None)
+
+
+def _text(path: Path) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError("this is a workbook; save the sheet as CSV")
     text = read_text(path, MAX_BYTES)
-    _refuse_too_many(text.count("\n") - HEADER_WITHIN_LINES)
-    above, separator, header = _find_header(text, needed)
+    _refuse_too_many(text.count("\n") - layout.HEADER_WITHIN_LINES)
+    return text
+
+
+def _layout(lines: Sequence[str], needed: Names) -> Layout:
+    names = [name for name in needed if isinstance(name, str)]
+    if not names:
+        return layout.by_number(lines, [int(number) for number in needed])
+    keys = set(map(key_of, names))
+    found = layout.by_header(lines, lambda cells: len(keys & set(map(key_of, cells))))
+    is_counting = set(names) <= set(found.names) and not layout.is_row(found.names)
+    if all(name.isdecimal() for name in names) and not (is_counting and found.lines_above == 1):
+        return layout.by_number(lines, [int(number) for number in needed])  # as typed in a flag
+    if layout.is_row(found.names):
+        raise InputError(
+            f"no line names column '{names[0]}'; if the table has no header, "
+            "give each column's number, counted from 1"
+        )
+    return found
+
+
+def _delimited(path: Path, needed: Names, optional: Sequence[str]) -> Cells:
+    text = _text(path)
+    above, separator, header = _layout(layout.first_lines(text), needed)
     found = _locate(needed, optional, header)
-    body = "".join(text.split("\n", above + 1)[above + 1 :])
+    body = layout.without_remarks("".join(text.split("\n", above)[above:]))
     del text
+    if separator == layout.SPACES:
+        body = layout.single_spaced(body)
     if not body.strip():
         raise NoRows("the table has no rows under its header")
-    width = max(i for i, name in enumerate(header) if name) + 1  # without trailing separators
+    # Without trailing separators.
+    width = max([*found.values(), *(i for i, name in enumerate(header) if name)]) + 1
     schema = {f"{i}:{name}": pl.String for i, name in enumerate(header)}
     try:
         frame = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema)
@@ -147,13 +194,13 @@ def _delimited(path: Path, needed: Sequence[str], optional: Sequence[str]) -> Ce
         if len(header) > width or frame[:, -1].has_nulls() or len(frame) < body.count("\n"):
             raise pl.exceptions.ComputeError
     except pl.exceptions.PolarsError:
-        frame = _row_by_row(body, separator, list(schema)[:width], above + 2)
-    return frame, found, above + 2, separator
+        frame = _row_by_row(body, separator, list(schema)[:width], above + 1)
+    return Cells(frame, found, header, above + 1, separator)
 
 
 def _row_by_row(body: str, separator: str, names: list[str], first_line: int) -> pl.DataFrame:
     """Slower, but it counts each row's cells. There is a row for every line."""
-    reader, width = _reader(io.StringIO(body), separator), len(names)
+    reader, width = layout.cell_reader(io.StringIO(body), separator), len(names)
     schema, blank = dict.fromkeys(names, pl.String), [""] * width
     frames, rows, lines = [], [], 0
 
@@ -163,7 +210,7 @@ def _row_by_row(body: str, separator: str, names: list[str], first_line: int) ->
     try:
         for cells in reader:
             if len(cells) != width:
-                if not "".join(cells).strip() or cells[0].startswith("#"):
+                if not "".join(cells).strip() or cells[0].startswith("# "):
                     cells = blank
                 elif len(cells) < width or "".join(cells[width:]).strip():
                     hint = ", so a decimal comma or a separator may need quotes" * (
@@ -182,33 +229,16 @@ def _row_by_row(body: str, separator: str, names: list[str], first_line: int) ->
     return pl.concat([*frames, pl.DataFrame(rows, schema, orient="row")])
 
 
-def _reader(lines: io.StringIO | list[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-
-
-def _find_header(text: str, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The line, separator and names that hold most of the wanted columns."""
-    keys, candidates = set(map(key_of, wanted)), []
-    for index, line in enumerate(text[: 1 << 20].split("\n")[:HEADER_WITHIN_LINES]):
-        for separator in SEPARATORS:
-            try:
-                names = [name.strip() for name in next(_reader([line], separator), [])]
-            except csv.Error:
-                continue
-            if any(names):
-                names[0] = names[0].lstrip("# ") if key_of(names[0]) not in keys else names[0]
-                found = len(keys & set(map(key_of, names)))
-                candidates.append(((found, sum(map(bool, names))), (index, separator, names)))
-    if not candidates:
-        raise NoRows("the file is empty")
-    return max(candidates, key=lambda candidate: candidate[0])[1]
-
-
-def _locate(
-    needed: Sequence[str], optional: Sequence[str], header: Sequence[str]
-) -> dict[str, int]:
+def _locate(needed: Names, optional: Sequence[str], header: Sequence[str]) -> dict[str, int]:
     keys, located = [key_of(own) for own in header], {}
     for name in [*needed, *optional]:
+        if isinstance(name, int) or (name.isdecimal() and name not in header):
+            if not 1 <= int(name) <= len(header):
+                raise InputError(
+                    f"there is no column {name}: by number, the columns are 1 to {len(header)}"
+                )
+            located[str(name)] = int(name) - 1
+            continue
         exact = [i for i, own in enumerate(header) if own == name]
         found = exact or [i for i, key in enumerate(keys) if key and key == key_of(name)]
         if len(found) > 1:

@@ -37,6 +37,12 @@ def read(tmp_path):
         CLEAN + "2.75,1203.25,Total\n",
         "# " + CLEAN.replace("a\n", "a\n# a remark\n"),
         CLEAN.replace("a\n", "a\ntime,job size,note\n"),
+        "note,time,job size\na,0.5,1200.25\n#b,1,5\n% c,1,5\n#N/A,2.25,3\n",
+        "note,time,job size\n#1,0.5,1200.25\n# paused, then, resumed\n#2,2.25,3\n",
+        'time,job size,note\n0.5,1200.25,"a\n# b"\n# a 5" screen, then, more\n2.25,3,b\n',
+        "# Game: chess\n# Columns: time, job size\n0.5\t1200.25\n2.25\t3\n",
+        "% time\tjob size\n0.5\t1200.25\t\n2.25\t3\t\n",
+        "  time   job_size\n   0.5    1200.25 \n  2.25          3\n",
         ",time,job size\n0,0.5,1200.25\n1,2.25,3\n",
     ],
 )
@@ -71,6 +77,15 @@ def test_gzip_parquet_lone_columns_and_empty_cells(read, tmp_path):
         ("01/02/2024 10:00:00", "01/02/2024 10:00:01.5"),
         ("31-Jan-24 23:59:59", "1 February 2024 00:00:00.5"),
         ("Wed, Jan 31st, 2024 at 11:59:59 p.m.", "20240201T00:00:00.5"),
+        ("2024.01.31_23.59.59", "2024.02.01_00.00.00.5"),
+        ("31.01.2024 23.59.59", "01.02.2024 00.00.00,5"),
+        ("2024-01-31_23-59-59", "20240201_000000.5"),
+        ("20240131235959", "20240201000000.5"),
+        ("Mar  3, 2024 10:00:00.250000000 PST", "Mar  3, 2024 10:00:01.750000000 PST"),
+        ("Mar 31, 2024 01:59:59 CET", "Mar 31, 2024 03:00:00.5 CEST"),
+        ("Wed Jan 31 23:59:59 2024", "Thu Feb  1 00:00:00.5 2024"),
+        ("[31/Jan/2024:23:59:59 +0100]", "[31/Jan/2024:23:00:00.5 +0000]"),
+        ("45322.9999884259", "45323.0000057870"),
         ("10:59:59", "11:00:00.5"),
         ("1706745599", "1706745600.5"),
         ("1706745599000", "1706745600500"),
@@ -85,6 +100,65 @@ def test_spellings_of_two_times_that_are_one_and_a_half_seconds_apart(read, firs
 def test_a_times_unit_comes_from_its_name_unless_it_is_given(read):
     table = read("Time (ms)\n1500\n", "time (ms)")
     assert [tables.times_s(table, "time (ms)", unit)[0] for unit in (None, "s")] == [1.5, 1500]
+
+
+@pytest.mark.parametrize(
+    ("names", "seconds"),
+    [
+        (["time_msec", "timeMs", "Time(milliseconds)", "TIMEMS", "ms since start"], 1.5),
+        (["t [µs]", "elapsedMicros"], 0.0015),
+        (["Time (min)"], 90_000),
+        (["gapSeconds", "t_s"], 1500),
+    ],
+)
+def test_spellings_of_a_unit(read, names, seconds):
+    for name in names:
+        times, is_known = tables.read_times(read(f"{name}\n1500\n", name), name)
+        assert (times[0], is_known) == (seconds, True)
+
+
+@pytest.mark.parametrize("name", ["time", "items", "status", "ns3_time"])
+def test_a_name_that_gives_no_unit(read, name):
+    assert tables.read_times(read(f"{name}\n1500\n", name), name) == ([1500], False)
+
+
+@pytest.mark.parametrize(("step_s", "decimals"), [(1, 5), (1, 10), (900, 5), (0.25, 10)])
+def test_a_spreadsheets_serial_dates_are_told_from_seconds_since_midnight(read, step_s, decimals):
+    seconds = np.arange(200) * step_s
+    serial = "".join(f"{45418.375 + s / 86400:.{decimals}f}\n" for s in seconds)
+    assert tables.times_s(read("t\n" + serial, "t"), "t").tolist() == seconds.tolist()
+    clock = 45418 + (np.arange(200) + np.random.default_rng(0).random(200)).round(decimals)
+    assert tables.times_s(read("t\n" + "\n".join(map(str, clock)), "t"), "t") == pytest.approx(
+        clock
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1\n0.5,2\n",
+        "0;1\n0,5;2\n",
+        "# from the lab\n 0  1\n0.5\t2\n",
+        "A title\ntime,size\n0,1\n0.5,2\n",
+        "2024-01-31 10:00:00 1\n2024-01-31 10:00:00.5 2\n",
+    ],
+)
+def test_columns_by_number_need_no_header(read, text):
+    for table in (read(text, 1, 2), read(text, "1", "2")):
+        assert tables.times_s(table, "1").tolist() == [0, 0.5]
+        assert tables.numbers(table, "2").tolist() == [1, 2]
+
+
+def test_a_first_row_is_never_taken_for_a_header(read):
+    assert len(read("0\n1\n1\n30\n", 1)) == 4
+    assert len(read("0,1\n5,6\n", "0", "1")) == 1  # as pandas names them
+    for name, cause in [("0", "columns are 1 to 1"), ("time", "has no header")]:
+        with pytest.raises(InputError, match=cause):
+            read("0\n30\n", name)
+
+
+def test_a_non_breaking_space_does_not_split_a_label(read):
+    assert read("run\ncell a\ncell\xa0a\n", "run").labels("run").n_unique() == 1
 
 
 @pytest.mark.parametrize(
