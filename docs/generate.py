@@ -33,7 +33,7 @@ def keys(kind, key="", default="", meaning=""):
                 "required"
                 if field.required
                 else "unset"
-                if field.default is None
+                if field.default in (None, msgspec.NODEFAULT, msgspec.UNSET)
                 else field.default
             )
             yield from keys(field.type, f"{key}.{field.name}".lstrip("."), own)

@@ -9,21 +9,21 @@ import numpy as np
 
 from ransim_fast import capacity, sites
 from ransim_fast._core.engine import SIZES, Engine
-from ransim_fast.arrivals import STEPS_PER_S, Replay, replay_of
-from ransim_fast.errors import InputError
+from ransim_fast.arrivals import STEPS_PER_S, Replay
 from ransim_fast.fields import CELL_FIELDS, CLOUD_FIELDS, COMMAND_STAGES, SLICE_FIELDS
 from ransim_fast.rules import KINDS, warmup_shares
 from ransim_fast.scenario import STUDY_CELLS, WARMUP_S, Scenario
 from ransim_fast.sections import Slice
+from ransim_fast.trace_checks import checked_replay
 
 TICKS_PER_S = SIZES["ticks_per_s"]
 
 
 @lru_cache(maxsize=64)
 def engine_for(scenario: Scenario) -> Engine:
+    replays = [checked_replay(scenario, name) for name in scenario.slices]
     rooms = capacity.slice_rooms(scenario)
     items = list(scenario.slices.values())
-    replays = [_checked_replay(scenario, item) for item in items]
     slices = [_slice(scenario, *parts) for parts in zip(items, rooms, replays, strict=True)]
     config = {
         "cells": scenario.cells,
@@ -92,23 +92,6 @@ def _relative_sizes(item: Slice) -> np.ndarray:
         sizes = np.exp(math.sqrt(math.log1p(item.size_spread**2)) * _normal_quantiles())
         return sizes / sizes.mean()
     return 1 + item.size_spread * _normal_quantiles(0.5 / item.size_spread)
-
-
-def _checked_replay(scenario: Scenario, item: Slice) -> Replay:
-    if not item.trace or not item.load:
-        return Replay(np.empty(0), np.empty(0), np.empty(0), 0)
-    replay, file = replay_of(item.trace, item.load), item.trace.file
-    if replay.cell.max(initial=0) >= scenario.cells:
-        raise InputError(
-            f"{file} names cell {replay.cell.max()}, but the cells are 0 to {scenario.cells - 1}"
-        )
-    if not np.ptp(np.searchsorted(replay.steps, [0, scenario.control.episode_s * STEPS_PER_S])):
-        first_s, last_s = replay.steps[[0, -1]] / STEPS_PER_S
-        raise InputError(
-            f"the rows of {file} come from {first_s:g} to {last_s:g} s into the episode, and none "
-            f"within its {scenario.control.episode_s} s; set the trace's start_s or time_unit"
-        )
-    return replay
 
 
 def _slice(

@@ -62,7 +62,7 @@ class Scenario(Section, frozen=True, kw_only=True):
         return self.from_dict(table) if self.traces else self
 
     @property
-    def traces(self) -> dict[str, sections.Trace]:
+    def traces(self) -> dict[str, sections.TrafficTrace]:
         return {name: item.trace for name, item in self.slices.items() if item.trace}
 
     def __hash__(self) -> int:

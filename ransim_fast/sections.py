@@ -1,7 +1,9 @@
 """The tables of a scenario file: every key with its range, default and meaning."""
 
 from typing import Annotated as A
-from typing import Any, Literal
+from typing import Literal
+
+from msgspec import UNSET, UnsetType
 
 from ransim_fast.settings import Section, about, bounded
 
@@ -46,34 +48,25 @@ class Users(Section, frozen=True):
     load_period_s: A[float, bounded(1, 1e6, "period of that drift")] = 50.0
 
 
-class Trace(Section, frozen=True):
+class TrafficTrace(Section, frozen=True):
     file: A[str, about("CSV or Parquet, with a row for each job; relative to the scenario file")]
-    time: A[str, about("its column of times: numbers or dates")]
+    time: A[str | int, about("its column of times or gaps: a name, or a number from 1")]
     time_unit: (
-        A[Literal["s", "ms", "us", "ns"], about("if unset: by the name or an epoch's size, or s")]
+        A[
+            Literal["s", "ms", "us", "ns", "min", "h", "days"],
+            about("if unset: by the name or an epoch's size, or s"),
+        ]
         | None
     ) = None
-    size: A[str, about("its column of sizes; drawn as for the slice if unset")] | None = None
+    size: A[str | int, about("its column of sizes; drawn as for the slice if unset")] | None = None
     size_unit_kbit: A[float, bounded(1e-9, 1e9, "needed with size; 0.008 for bytes")] | None = None
-    cell: A[str, about("its column of cells, from 0; dealt by sessions if unset")] | None = None
+    cell: A[str | int, about("its column of cells, from 0; by sessions if unset")] | None = None
     start_s: A[float, bounded(-1e9, 1e9, "the trace's time when warm-up ends")] | None = None
     copies: A[int, bounded(1, 100, "each cell loops this many, from random points")] | None = None
     sha256: A[str, about("of the file; filled in on loading, and checked if given")] | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Its rows go along once they have been read, since a worker may not have the file."""
-        from ransim_fast.arrivals import HELD, content_of
-
-        return _unpickled_trace, (self.to_dict(), HELD.get(content_of(self)))
-
-
-def _unpickled_trace(table: dict[str, Any], rows: Any) -> Trace:
-    from ransim_fast.arrivals import HELD, content_of
-
-    trace = Trace.from_dict(table)
-    if rows is not None:
-        HELD.setdefault(content_of(trace), rows)
-    return trace
+    # Left out of a stored scenario while unset, so that its text and digests stay as they were.
+    gaps: A[bool, about("each time counts from the row before")] | UnsetType = UNSET
+    trust_sizes: A[bool, about("take sizes that are far from size_kbit")] | UnsetType = UNSET
 
 
 class Slice(Section, frozen=True):
@@ -91,7 +84,7 @@ class Slice(Section, frozen=True):
         A[float, bounded(1e-3, 1, "talk only: share of time sending; 0.4 if unset")] | None
     ) = None
     spurt_s: A[float, bounded(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
-    trace: Trace | None = None
+    trace: TrafficTrace | None = None
 
     @property
     def sending_share(self) -> float:

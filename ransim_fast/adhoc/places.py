@@ -17,6 +17,7 @@ def load_places(
     nodes: int | None = None,
     range_m: float | None = None,
     duration_s: int | None = None,
+    trace_units: str | None = None,
 ) -> tuple[list[AdHocScenario], Trace | None]:
     listed = [sources] if isinstance(sources, str | os.PathLike | AdHocScenario) else sources
     named = [each for source in listed for each in (presets() if source == "all" else [source])]
@@ -27,10 +28,12 @@ def load_places(
     changes = {"range_m": range_m, "rounds": duration_s}
     scenarios = [s.replace({k: v for k, v in changes.items() if v is not None}) for s in scenarios]
     if trace is None:
+        if trace_units:
+            raise InputError("trace_units needs a trace")
         return [s if nodes is None else s.with_nodes(nodes) for s in scenarios], None
     if len(scenarios) > 1 or nodes is not None:
         raise InputError(
             "a trace has its own nodes, and takes range and batteries from one scenario"
         )
-    loaded = Trace.load(trace, duration_s)
+    loaded = Trace.load(trace, duration_s, trace_units, scenarios[0].range_m)
     return [loaded.fitted(scenarios[0])], loaded

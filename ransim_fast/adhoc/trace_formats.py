@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sized
 from pathlib import Path
-from typing import NamedTuple
 from xml.parsers import expat
 
 import numpy as np
 
+from ransim_fast.adhoc import trace_units
 from ransim_fast.adhoc.scenario import MAX_NODES
+from ransim_fast.adhoc.trace_units import DEGREES, NodePath, Units
 from ransim_fast.capacity import refuse_past
 from ransim_fast.errors import InputError
 from ransim_fast.text_files import read_text
@@ -18,7 +19,11 @@ from ransim_fast.text_files import read_text
 MAX_BYTES = 256 << 20  # after unpacking
 MAX_LINES = 10_000_000
 MAX_VALUE = 1e9
-EARTH_RADIUS_M = 6_371_000
+TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".ods"}
+PARQUET_SUFFIXES = (".parquet", ".pq")
+# A header, or numbers with marks between them and no spaces.
+TABLE_LINE = re.compile(r'(?!.*\$)(?:["%,;]|[^\W\d]|[^\s,;]+(?:[,;] ?[^\s,;]+)+\s*$)')
+WIDEST_DEGREES = 2  # of a trace whose header does not say that it is in degrees
 AXES = ("X_", "Y_", "Z_")
 NS2_LINE = re.compile(
     r'(?:\$ns_?\s+at\s+(?P<time>\S+)\s+"\s*)?\\?\$node_\((?P<node>\d{1,9})\)\s+'
@@ -27,21 +32,31 @@ NS2_LINE = re.compile(
 )
 
 
-class NodePath(NamedTuple):
-    points: np.ndarray  # rows of (time_s, x_m, y_m, z_m), in time order
-    stays: np.ndarray | None = None  # rows of (from_s, until_s); always present if None
-
-
-def read_paths(path: Path) -> list[NodePath]:
+def read_paths(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
+    """In metres and seconds, with the units that are known and not just assumed."""
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return _table(path, stated)
     text = read_text(path, MAX_BYTES)
     refuse_past("lines", text.count("\n"), MAX_LINES)
-    opening = re.search(r"^[ \t]*([^#\s])", text, re.MULTILINE)
-    if not opening:
+    if not (opening := re.search(r"^[ \t]*([^#\s].{0,999})", text, re.MULTILINE)):
         raise InputError("the trace is empty")
-    read = {"<": _sumo, "$": _ns2, "s": _ns2}.get(opening[1], _bonnmotion)
-    if not (paths := read(text)):
+    is_sumo, is_ns2 = opening[1][0] == "<", re.match(r"\$|set\s", opening[1])
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    if not (is_sumo or is_ns2) and (suffixes & TABLE_SUFFIXES or TABLE_LINE.match(opening[1])):
+        return _table(path, stated)
+    if not (paths := (_sumo if is_sumo else _ns2 if is_ns2 else _bonnmotion)(text)):
         raise InputError("the trace has no nodes")
-    return paths
+    if is_sumo:
+        length = stated.length or (DEGREES if _is_geographic(text, paths) else None)
+        stated = Units(length, stated.time or "s")
+    return trace_units.converted(paths, stated), stated
+
+
+def _table(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
+    from ransim_fast.adhoc.position_tables import read_positions  # Polars is slow to import
+
+    paths, known = read_positions(path, stated)
+    return trace_units.converted(paths, known), known
 
 
 def _number(word: str, line: int) -> float:
@@ -167,10 +182,6 @@ def _sumo(text: str) -> list[NodePath]:
     tracks = [np.array(rows) for rows in samples.values()]
     if not tracks:
         return []
-    if _is_geographic(text, tracks):
-        latitude = math.radians(tracks[0][0, 2])
-        for track in tracks:
-            track[:, 1:3] *= math.radians(EARTH_RADIUS_M) * np.array([math.cos(latitude), 1])
     clock_s = np.round(np.array(times_s) - times_s[int(tracks[0][0, 0])], 6)
     paths = []
     for track in tracks:
@@ -181,9 +192,12 @@ def _sumo(text: str) -> list[NodePath]:
     return paths
 
 
-def _is_geographic(text: str, tracks: list[np.ndarray]) -> bool:
-    """SUMO says so in its header. Without one, a trace under 2 units across must be in degrees."""
-    if re.search(r'<fcd-output\.geo\s+value="(true|1)"', text[:100_000], re.IGNORECASE):
-        return True
-    points = np.concatenate(tracks)[:, 1:3]
-    return bool((np.abs(points) <= (180, 90)).all() and (np.ptp(points, axis=0) < 2).all())
+def _is_geographic(text: str, paths: list[NodePath]) -> bool:
+    """SUMO's header may say so, but a network with no projection stays in metres all the same."""
+    if not trace_units.can_be_degrees(paths):
+        return False
+    in_metres = trace_units.converted(paths, Units(DEGREES))
+    speed_m_per_s = trace_units.typical_speed(in_metres)
+    is_flagged = re.search(r'<fcd-output\.geo\s+value="(true|1)"', text[:100_000], re.IGNORECASE)
+    is_likely = (is_flagged and speed_m_per_s) or trace_units.extent(paths) < WIDEST_DEGREES
+    return bool(is_likely) and speed_m_per_s <= trace_units.FASTEST_M_PER_S

@@ -22,7 +22,8 @@ class AdHocTask:
     Args:
         scenario: A preset, a file or an `AdHocScenario`.
         nodes: Another number of nodes, at the same density.
-        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
+        trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
 
     def __init__(
@@ -30,8 +31,9 @@ class AdHocTask:
         scenario: AdHocScenario | str | os.PathLike[str] = "manet",
         nodes: int | None = None,
         trace: str | os.PathLike[str] | None = None,
+        trace_units: str | None = None,
     ) -> None:
-        (self.scenario,), self._trace = load_places(scenario, trace, nodes)
+        (self.scenario,), self._trace = load_places(scenario, trace, nodes, trace_units=trace_units)
         self.observation_space = Box(
             -LARGEST_VALUE, LARGEST_VALUE, (self.scenario.nodes, len(COLUMNS))
         )

@@ -23,6 +23,7 @@ def collect(
     seed: int = seeds.TRAINING,
     threads: int | None = None,
     cluster: str | None = None,
+    trace_units: str | None = None,
 ) -> dict[str, Any]:
     """Simulate episodes under the classics and greedy covers, with noise, and store them.
 
@@ -30,13 +31,14 @@ def collect(
         episodes: How many.
         out: A new or empty folder, or that of the same command interrupted.
         scenario: Presets or TOML files, which take turns. If unset, random ones of 50 nodes.
-        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
         nodes: Another number of nodes, at the same density.
         range_m: Another radio range.
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         seed: Of the first episode.
         threads: Every core if unset. The result does not depend on it.
         cluster: The address of a Dask scheduler, to run on its workers.
+        trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
     options = storage.deciding(locals())
     from ransim_fast.adhoc import PHYSICS_VERSION
@@ -47,7 +49,7 @@ def collect(
     sources: Sequence[Any] = scenario or (
         ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]
     )
-    scenarios, followed = load_places(sources, trace, nodes, range_m, duration_s)
+    scenarios, followed = load_places(sources, trace, nodes, range_m, duration_s, trace_units)
     scenarios = scenarios[:episodes]
     for each in scenarios:
         episode_bytes = 48 * each.nodes * each.max_rounds

@@ -49,6 +49,7 @@ def evaluate(
     csv: Path | None = None,
     threads: int | None = None,
     cluster: str | None = None,
+    trace_units: str | None = None,
 ) -> dict[str, Any]:
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
 
@@ -56,7 +57,7 @@ def evaluate(
         policies: wm-cluster, lowest-id, wca, leach, heed, dmac, greedy, all-heads, frozen,
             folders, or your own as module:object.
         scenario: Presets, TOML files, or `all` for the 27 presets.
-        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
         nodes: Another number of nodes, at the same density.
         range_m: Another radio range.
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
@@ -66,13 +67,14 @@ def evaluate(
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
+        trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
     from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc.policies import load_policy, run_policy
 
     exports = Exports.checked(report, csv)
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
-    scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s)
+    scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s, trace_units)
     jobs = [
         (each, name, paired[part])
         for each in scenarios

@@ -40,6 +40,7 @@ def play(
     range_m: float | None = None,
     duration_s: int | None = None,
     seed: int = seeds.EVALUATION,
+    trace_units: str | None = None,
 ) -> dict[str, Any]:
     """Write one HTML file that plays the same movement under each policy, offline.
 
@@ -47,18 +48,19 @@ def play(
         out: A new file.
         policies: Names or folders.
         scenario: A preset or a TOML file.
-        trace: An ns-2, BonnMotion or SUMO FCD file for the nodes to follow.
+        trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
         nodes: Another number of nodes, at the same density.
         range_m: Another radio range.
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         seed: Of the episode.
+        trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
     from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc.policies import load_policy
 
     require_new(out)
     loaded = load_named(policies, load_policy)
-    (scene, *_), followed = load_places(scenario, trace, nodes, range_m, duration_s)
+    (scene, *_), followed = load_places(scenario, trace, nodes, range_m, duration_s, trace_units)
     capacity.refuse_past("node-rounds in one page", scene.nodes * scene.max_rounds, MAX_NODE_ROUNDS)
     positions_m, roles, energy_j = _record(list(loaded.values()), scene, seed, followed)
     full_j = scene.energy.battery_j * (1 + scene.energy.battery_spread)

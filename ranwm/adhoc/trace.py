@@ -6,20 +6,27 @@ from typing import Any
 import numpy as np
 
 
-def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) -> dict[str, Any]:
+def trace(
+    file: Path,
+    /,
+    range_m: float = 250.0,
+    duration_s: int | None = None,
+    trace_units: str | None = None,
+) -> dict[str, Any]:
     """Read a trace, sample it each second, and count its links and their changes.
 
     Args:
-        file: An ns-2, BonnMotion or SUMO FCD file, gzipped or not.
+        file: An ns-2, BonnMotion, SUMO FCD or CSV file, gzipped or not.
         range_m: Nodes this close have a link.
         duration_s: The last second sampled; that of the trace's last move if unset.
+        trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
     from ransim_fast.adhoc import AdHocScenario
     from ransim_fast.adhoc.network import find_links
     from ransim_fast.adhoc.traces import Trace
 
     ranges_m = np.array([AdHocScenario().replace(range_m=range_m).range_m])
-    loaded = Trace.load(file, duration_s)
+    loaded = Trace.load(file, duration_s, trace_units, range_m)
     links = (
         find_links(x[None], here[None], ranges_m)
         for x, here in zip(loaded.position_m, loaded.present, strict=True)
@@ -40,5 +47,6 @@ def trace(file: Path, /, range_m: float = 250.0, duration_s: int | None = None) 
 
 def show(result: dict[str, Any]) -> None:
     size = " × ".join(f"{metres:.0f}" for metres in result["size_m"])
-    print(f"{result['nodes']} nodes over {result['duration_s']} s, within {size} m")
+    moving = f"over {result['duration_s']} s" if result["duration_s"] else "that never move"
+    print(f"{result['nodes']} nodes {moving}, within {size} m")
     print(f"{result['initial_links']} links at first, and {result['link_changes']} changes")

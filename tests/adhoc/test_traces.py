@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from ransim_fast import InputError
-from ransim_fast.adhoc import trace_formats
+from ransim_fast.adhoc import AdHocScenario, trace_formats
+from ransim_fast.adhoc.places import load_places
 from ransim_fast.adhoc.traces import Trace
 from ranwm.adhoc.policies import run_policy
 
@@ -36,7 +37,18 @@ FCD = "<fcd-export>\n{}</fcd-export>\n".format(
 )
 
 
-@pytest.mark.parametrize("text", [NS2, BONNMOTION, FCD], ids=["ns-2", "BonnMotion", "FCD"])
+CSV = "time,node,x,y\n0,2,0,0\n3,2,30,0\n7,2,30,40\n0,10,100,0\n"
+OTHER_CSV = (
+    "Survey\nY (km);posX_km;Sensor ID;timeMs;rssi\n"
+    "0;0,1;b;500;1\n0,04;0,03;a;7500;1\n0;0;a;500;1\n0;0,03;a;3500;1\n"
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [NS2, BONNMOTION, FCD, CSV, OTHER_CSV],
+    ids=["ns-2", "BonnMotion", "FCD", "CSV", "other CSV"],
+)
 @pytest.mark.parametrize("saved", ["plain", "windows", "gzip"])
 def test_each_format_gives_the_same_movement(tmp_path, text, saved):
     path = tmp_path / ("trace.gz" if saved == "gzip" else "trace")
@@ -67,7 +79,12 @@ def test_each_format_gives_the_same_movement(tmp_path, text, saved):
         (FCD.replace(' y="10"', ""), "line 19: a vehicle has no 'y'"),
         ("<routes/>", "no nodes"),
         ("# nothing\n", "empty"),
-        ("0 0 0 1e8 1 1", "duration_s must be"),
+        ("0,1,2\n1,5,6\n", "needs a header with x and y"),
+        (CSV.replace("node", "who"), "tells the nodes apart"),
+        (CSV.replace("time", "frame"), "line 3, column node: '2' is in two places"),
+        (CSV.replace("30,40", "30,"), "line 4, column y: an empty cell is not a coordinate"),
+        ("lat,lon\n100,5\n", "not degrees"),
+        ("0 0 0 1e8 1e8 1", "duration_s must be"),
     ],
 )
 def test_a_broken_trace_gets_a_message_with_its_line(tmp_path, text, message):
@@ -95,6 +112,63 @@ def test_degrees_become_metres(tmp_path):
     assert Trace.load(tmp_path / "geo.xml").position_m[0, 1] == pytest.approx(
         [111.2, 111.2, 0], abs=0.1
     )
+
+
+@pytest.mark.parametrize(("x", "y"), [(110, 200), (110, 80)])
+def test_metres_under_sumos_flag_for_degrees_stay_metres(tmp_path, x, y):
+    steps = "".join(
+        f'<timestep time="{t}"><vehicle id="a" x="{10 + 10 * t}" y="0"/>'
+        f'<vehicle id="b" x="{x}" y="{y}"/></timestep>'
+        for t in range(2)
+    )
+    flag = '<!-- <fcd-output.geo value="true"/> -->'
+    (tmp_path / "fcd.xml").write_text(f"{flag}<fcd-export>{steps}</fcd-export>")
+    assert Trace.load(tmp_path / "fcd.xml").position_m.max((0, 1)).tolist() == [100, y, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt", "units"),
+    [
+        ("x,y\n13,60\n13.002,60.001\n", "within 0.002 m", "deg"),
+        ("0 0 0\n0 0.111 0.111\n", "within 0.111 m", "km"),
+        ("x,y\n0,0\n11100,11100\n", "15,698 m apart", "cm"),
+        ("0 0 0 10000 111 111\n0 0 0\n", "move at 0.0157 m/s", "m,ms"),
+    ],
+)
+def test_unlikely_units_are_asked_for(run, text, doubt, units):
+    Path("nodes").write_text(text)
+    with pytest.raises(InputError, match=f"{doubt}.*--trace-units"):
+        load_places("manet", "nodes")
+    found = run(f"adhoc trace nodes --trace-units {units}")
+    assert found["size_m"] == pytest.approx([111, 111, 0], abs=0.3) and found["duration_s"] <= 10
+    assert load_places("manet", "nodes", trace_units="m,s")[0][0].nodes == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NS2[NS2.index('$ns_ at 2.0 "$node_(2)') :],
+        "0 0 0\n0 100 0\n",
+        "id,x,y\n1,0,0\n2,100,0\n",
+        "Latitude,Longitude\n0,5\n0,5.0009\n",
+    ],
+)
+def test_positions_without_moves_are_a_static_network_run_to_its_end(tmp_path, text):
+    (tmp_path / "nodes").write_text(text)
+    trace = Trace.load(tmp_path / "nodes")
+    assert trace.position_m[0, :, 0] == pytest.approx([0, 100], abs=0.1)
+    battery = AdHocScenario().replace({"energy.battery_j": 0.1})
+    still = battery.replace({"mobility.model": "static"}, nodes=2, range_m=0.1)
+    ours, expected = (
+        run_policy("all-heads", s, [0], t) for s, t in [(battery, trace), (still, None)]
+    )
+    assert ours["last_death"] == expected["last_death"] > 10
+
+
+def test_a_tables_node_is_there_from_its_first_row_to_its_last(tmp_path):
+    (tmp_path / "n.csv").write_text("t,id,x,y\n0,a,0,0\n3,a,9,0\n1,b,5,5\n2,b,6,6\n2,c,1,1\n")
+    present = Trace.load(tmp_path / "n.csv").present.T
+    assert present.tolist() == [[1, 1, 1, 1], [0, 1, 1, 0], [0, 0, 1, 1]]
 
 
 def test_a_node_counts_only_while_present():

@@ -31,7 +31,7 @@ def test_every_row_arrives_once_at_its_time_cell_and_size(traced, name, lend):
     # So few sessions that most jobs must start one.
     changes = {"network.lend_idle_share": lend, f"slices.{name}.nominal_jobs_per_s": 0.2}
     simulator = Simulator(
-        traced(name, changes=changes, cell="cell", **SIZED), [1], record_jobs=True
+        traced(name, changes=changes, cell="cell", time_unit="s", **SIZED), [1], record_jobs=True
     )
     fields = hold(simulator, None, 30)
     jobs = simulator.jobs[simulator.jobs["slice"] == list(NOMINAL.slices).index(name)]
@@ -152,6 +152,67 @@ def test_a_file_is_found_beside_the_scenario_that_names_it_and_travels_with_it(t
 def test_a_wrong_trace_is_refused(traced, keys, cause):
     with pytest.raises(InputError, match=cause):
         Simulator(traced(**keys), [0])
+
+
+@pytest.fixture
+def arrival_times(tmp_path):
+    def arrival_times(text, time, **keys):
+        (tmp_path / "jobs.txt").write_text(text)
+        trace = {"file": str(tmp_path / "jobs.txt"), "time": time, **keys}
+        scenario = NOMINAL.replace({"slices.ai.trace": trace})
+        Simulator(scenario, [0])
+        return arrivals.arrivals_of(scenario.traces["ai"]).time_s
+
+    return arrival_times
+
+
+def column(name, values):
+    return "\n".join([name, *map(str, values)])
+
+
+@pytest.mark.parametrize(("unit", "per_s"), [("ms", 1e3), ("us", 1e6), ("min", 1 / 60)])
+def test_a_rate_far_from_the_slices_asks_for_the_unit(arrival_times, unit, per_s):
+    text = column("t", TIMES_S * per_s)
+    with pytest.raises(InputError, match=r"502 jobs within .* about 21 a second.*time_unit"):
+        arrival_times(text, "t")
+    assert arrival_times(text, "t", time_unit=unit) == pytest.approx(TIMES_S)
+    assert arrival_times(text, "t", time_unit="s") == pytest.approx(TIMES_S * per_s)
+
+
+@pytest.mark.parametrize(
+    ("name", "gaps_s"),
+    [
+        ("gapSeconds", [0.25, 0.5]),
+        ("frame.time_delta", [0, 0.5, 0.25, 0.5]),
+        ("t", [0.5] * 4),
+        ("t", np.random.default_rng(0).exponential(0.05, 60).round(4)),
+    ],
+)
+def test_gaps_are_not_taken_for_times(arrival_times, name, gaps_s):
+    text = column(name, gaps_s)
+    with pytest.raises(InputError, match="gaps = true"):
+        arrival_times(text, name)
+    assert arrival_times(text, name, gaps=True) == pytest.approx(np.cumsum(gaps_s))
+    assert arrival_times(text, name, gaps=False, time_unit="s").tolist() == sorted(gaps_s)
+
+
+def test_shuffled_times_and_a_file_without_a_header(arrival_times):
+    shuffled = np.random.default_rng(0).permutation(TIMES_S)
+    assert np.array_equal(arrival_times(column("t", shuffled), "t"), TIMES_S)
+    assert arrival_times("0\n30\n75\n1300\n", 1, time_unit="ms").tolist() == [0, 0.03, 0.075, 1.3]
+
+
+def test_sizes_far_from_the_slices_ask_for_the_unit(arrival_times):
+    text = "t,size,bytes\n0,125000,100\n1,125000,100\n"
+    with pytest.raises(InputError, match=r"size_kbit is 1000\. Correct size_unit_kbit"):
+        arrival_times(text, "t", size="size", size_unit_kbit=1)
+    for keys in ({"size": "size", "size_unit_kbit": 1, "trust_sizes": True}, SIZED):
+        assert len(arrival_times(text, "t", **keys)) == 2
+
+
+def test_keys_that_are_unset_leave_a_stored_scenario_as_it_was(traced):
+    assert not {"gaps", "trust_sizes"} & traced().to_dict()["slices"]["ai"]["trace"].keys()
+    assert pickle.loads(pickle.dumps(gapped := traced(gaps=True))) == gapped
 
 
 def test_the_azure_trace_keeps_its_rate_and_burstiness(public_data):

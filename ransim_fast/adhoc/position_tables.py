@@ -1,0 +1,113 @@
+"""Node positions from a CSV or Parquet table: a row for each node, or for each node and time."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ransim_fast import tables
+from ransim_fast.adhoc.scenario import MAX_NODES
+from ransim_fast.adhoc.trace_units import DEGREES, M_PER_UNIT, NodePath, Units
+from ransim_fast.capacity import refuse_past
+from ransim_fast.errors import InputError
+
+LENGTH_WORDS = {
+    **{unit: unit for unit in M_PER_UNIT},
+    **dict.fromkeys(("metres", "meters"), "m"),
+    **dict.fromkeys(("kilometres", "kilometers"), "km"),
+    **dict.fromkeys(("deg", "degrees"), DEGREES),
+    "feet": "ft",
+}
+_WHO = r"(node|vehicle|veh|sensor|device|ue|user|mote|agent|uav|drone|car|station)"
+_AXIS = (
+    rf"({_WHO} )?((pos|position|coord|loc|location|gps) ?)?(?:{{}})"
+    rf"( ?(pos|position|coord|coordinate))?( (in )?({'|'.join(LENGTH_WORDS)}))?"
+)
+# Matched against a name's words. The first pattern that any column fits gives the role's column.
+ROLES = {
+    "x": (_AXIS.format("x|east|easting"),),
+    "y": (_AXIS.format("y|north|northing"),),
+    "z": (_AXIS.format("z"), _AXIS.format("height|alt|altitude|elevation")),
+    "longitude": (_AXIS.format("lon|lng|long|longitude"),),
+    "latitude": (_AXIS.format("lat|latitude"),),
+    "node": (rf"{_WHO} ?(id|no|number|index)?", r"id", r"\w+ id", rf"({_WHO} )?(name|label)"),
+    "time": (r"(\w+ )?(t|ts|time|timestamp|datetime|seconds)( .*)?|time\w+", r"date"),
+}
+MAX_VALUE = 1e9
+
+
+def read_positions(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
+    """Times come in seconds, and lengths in the unit that is returned."""
+    header = tables.column_names(path, lambda names: sum(map(bool, _roles(names).values())))
+    names = _chosen(header)
+    table = tables.read_table(path, list(names.values()))
+    is_geographic = "x" not in names
+    axes = ("longitude", "latitude", "z") if is_geographic else ("x", "y", "z")
+    points = np.zeros((len(table), 4))
+    for place, axis in enumerate(axes, start=1):
+        if axis in names:
+            points[:, place] = values = tables.numbers(table, names[axis])
+            table.refuse_any(~(np.abs(values) <= MAX_VALUE), names[axis], "is not a coordinate")
+    length = stated.length or (DEGREES if is_geographic else _named_length(names["x"]))
+    if (up := _named_length(names.get("z", ""))) in M_PER_UNIT:
+        points[:, 3] *= M_PER_UNIT[up] / M_PER_UNIT.get(length or "m", 1)
+    is_time_known = True
+    if "time" in names:
+        time_s, is_time_known = tables.read_times(table, names["time"], stated.time)
+        points[:, 0] = np.round(time_s - time_s.min(), 6)
+    return _paths(table, names, points), Units(length, "s" if is_time_known else None)
+
+
+def _roles(header: list[str]) -> dict[str, list[str]]:
+    words = {name: tables.words_of(name) for name in header}
+    fitting = {
+        role: ([name for name in words if re.fullmatch(form, words[name])] for form in forms)
+        for role, forms in ROLES.items()
+    }
+    return {role: next(filter(None, found), []) for role, found in fitting.items()}
+
+
+def _chosen(header: list[str]) -> dict[str, str]:
+    found = {role: names for role, names in _roles(header).items() if names}
+    listed = ", ".join(name[:40] for name in header[:20] if name)
+    axes = [pair for pair in (("x", "y"), ("longitude", "latitude")) if found.keys() >= set(pair)]
+    if not axes:
+        raise InputError(
+            f"a table of positions needs a header with x and y, or lon and lat; this has {listed}"
+        )
+    found = {role: found[role] for role in (*axes[0], "z", "node", "time") if role in found}
+    for role, names in found.items():
+        if len(names) > 1:
+            raise InputError(f"{' and '.join(names)} could each be the {role}; rename one")
+    # Any other column might tell apart the rows of one node, which would then count as many.
+    if "node" not in found and ("time" in found or sum(map(bool, header)) > len(found)):
+        raise InputError(f"name the column that tells the nodes apart `node`; this has {listed}")
+    return {role: names[0] for role, names in found.items()}
+
+
+def _named_length(name: str) -> str | None:
+    return LENGTH_WORDS.get(tables.words_of(name).rpartition(" ")[2])
+
+
+def _paths(table: tables.Table, names: dict[str, str], points: np.ndarray) -> list[NodePath]:
+    """In the order of the nodes' numbers or names, so that the order of the rows never matters."""
+    node = np.arange(len(table))
+    if name := names.get("node"):
+        labels = table.labels(name)
+        table.refuse_any(labels.is_null(), name, "is where a node should be named")
+        node = labels.str.pad_start(20).rank("dense").to_numpy().astype(int) - 1
+    refuse_past("nodes", int(node.max()) + 1, MAX_NODES)
+    order = np.lexsort((points[:, 0], node))
+    node, points = node[order], points[order]
+    steps, is_twice = np.diff(points, axis=0), np.zeros(len(table), bool)
+    is_twice[order[1:]] = (np.diff(node) == 0) & (steps[:, 0] == 0) & steps.any(1)
+    if name:
+        hint = "at one time" if "time" in names else "and no column is named `time`"
+        table.refuse_any(is_twice, name, f"is in two places, {hint}")
+    tracks, end_s = np.split(points, np.flatnonzero(np.diff(node)) + 1), points[:, 0].max()
+    # A node is there from its first row to its last. One with a single row never leaves.
+    stays = [(own[0, 0], own[-1, 0] if own[-1, 0] > own[0, 0] else np.inf) for own in tracks]
+    return [
+        NodePath(own, None if first == 0 and last >= end_s else np.array([[first, last]]))
+        for own, (first, last) in zip(tracks, stays, strict=True)
+    ]
