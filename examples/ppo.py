@@ -1,4 +1,6 @@
-"""Stable-Baselines3's PPO on per-cell `direct` commands: the model-free baseline.
+"""Stable-Baselines3's PPO with what `causal-cell` has: the model-free rival.
+
+One policy, shared by the cells, sets each cell's θ of `lookahead` and pays that cell's cost.
 
 python examples/ppo.py --cpu-minutes 22
 ranwm evaluate --controllers lookahead causal-cell examples/ppo.py:trained
@@ -7,87 +9,174 @@ ranwm evaluate --controllers lookahead causal-cell examples/ppo.py:trained
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
+from gymnasium.spaces import Box
+from safetensors.torch import load_file, save_file
 from stable_baselines3 import PPO
-from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.vec_env import VecEnv
 
+from ransim_fast import Scenario, cost
 from ransim_fast.envs.ran import RanTask
-from ranwm import cli
-from ranwm.sb3 import VecEnv
+from ransim_fast.sites import coupling
+from ranwm import cli, seeds
+from ranwm.controllers import baseline
+from ranwm.episodes import run_episodes
 
-STORED = Path("runs/ppo.zip")
-TASK = {
-    "scenario": ["nominal", "extra_xr", "heavy_cloud"],
-    "rule": "direct",
-    "per_cell": True,
-    "history_s": 1,
-}
+STORED = Path("runs/ppo.safetensors")
+PRESETS = ["nominal", "extra_xr", "heavy_cloud"]
+NETWORK = Scenario.load("nominal")
+CELLS, DELAY_S = NETWORK.cells, NETWORK.shared_s
+NEIGHBOURS = (coupling(NETWORK) / coupling(NETWORK).sum(1, keepdims=True)).astype(np.float32)
+TRAFFICS, COPIES = 24, 4  # of a rollout; copies share their traffic, as `causal-cell`'s forks do
+CHECKPOINTS = 10
+SELECTION_SEEDS = range(seeds.VALIDATION, seeds.VALIDATION + 100)
 
 
-class Squashed(FlattenExtractor):
-    """Fields on a log scale, standardised by what random commands give."""
+def new_task():
+    return RanTask(PRESETS, "lookahead", per_cell=True, history_s=NETWORK.history_s)
 
-    def __init__(self, space):
-        super().__init__(space)
-        env = VecEnv(num_envs=30, **TASK)
-        env.seed(0)
-        env.reset()
-        env.batch.action_space.seed(0)
-        seen = [torch.tensor(env.step(env.batch.action_space.sample())[0]) for _ in range(100)]
-        spread, centre = torch.std_mean(torch.cat(seen).abs().log1p(), dim=0)
-        self.register_buffer("centre", centre)
-        self.register_buffer("spread", spread.clamp(min=0.1))
 
-    def forward(self, observations):
-        return (observations.abs().log1p() - self.centre) / self.spread
+def by_cell(observations):
+    """A row for each cell: its history, its neighbours' and the cloud's, on a log scale."""
+    rows = np.log1p(np.abs(observations)).reshape(len(observations), NETWORK.history_s, -1)
+    own, cloud = NETWORK.layout.split(rows)
+    own = own.swapaxes(1, 2).reshape(len(rows), CELLS, -1)
+    cloud = cloud.reshape(len(rows), 1, -1).repeat(CELLS, axis=1)
+    return np.concatenate([own, NEIGHBOURS @ own, cloud], -1).reshape(len(rows) * CELLS, -1)
+
+
+class Cells(VecEnv):
+    """Every cell of every episode is an environment of its own."""
+
+    set_attr = env_method = env_is_wrapped = close = None  # PPO calls none of them
+
+    def __init__(self, seed):
+        self.task, self.next_seed = new_task(), seeds.TRAINING + seed * 1_000_000
+        self.prices = cost.price_row(NETWORK).astype(np.float32)
+        self.centre, self.spread = np.float32(0), np.float32(1)
+        box = Box(-np.inf, np.inf, self.reset().shape[1:])
+        super().__init__(TRAFFICS * COPIES * CELLS, box, Box(-1, 1, (self.task.rule.size,)))
+
+    def get_attr(self, attr_name, indices=None):
+        return [None]
+
+    def standardise(self, actions):
+        """Scale the inputs by what an episode under these actions gives."""
+        seen = np.concatenate([self.step(each)[0] for each in actions])
+        self.centre, self.spread = seen.mean(0), seen.std(0).clip(0.1)
+
+    def reset(self):
+        self.next_seed += TRAFFICS
+        chosen = np.arange(self.next_seed - TRAFFICS, self.next_seed, dtype=np.uint64)
+        return self._inputs(self.task.reset(chosen.repeat(COPIES)))
+
+    def step_async(self, actions):
+        self.actions = actions.reshape(TRAFFICS * COPIES, -1)
+
+    def step_wait(self):
+        seen, _, _, ended = self.task.step(self.actions)
+        own_cost = NETWORK.layout.split(seen[:, -len(self.prices) :] * self.prices)[0].sum(-1)
+        inputs = self.reset() if ended.all() else self._inputs(seen)
+        return inputs, -CELLS * own_cost.ravel(), ended.repeat(CELLS), [{}] * self.num_envs
+
+    def _inputs(self, observations):
+        return (by_cell(observations) - self.centre) / self.spread
+
+
+class Credit(RolloutBuffer):
+    """Whole episodes, with each action credited only for what it could change."""
+
+    def compute_returns_and_advantage(self, last_values, dones):
+        # A command is paid for once it takes effect, which an episode's last ones never do.
+        self.rewards[:-DELAY_S] = self.rewards[DELAY_S:].copy()
+        self.rewards[-DELAY_S:] = self.values[-DELAY_S:]
+        self.episode_starts[1 - DELAY_S :] = 1
+        super().compute_returns_and_advantage(last_values, dones)
+        # The traffic's luck is common to its copies, so their mean takes it out.
+        by_copy = self.advantages.reshape(-1, TRAFFICS, COPIES, CELLS)
+        by_copy -= by_copy.mean(2, keepdims=True)
+
+
+def network(width):
+    return {"net_arch": {"pi": [width, width], "vf": [64, 64]}, "activation_fn": torch.nn.SiLU}
+
+
+def as_controller(policy, centre, spread):
+    def mean_action(observations):
+        return policy.predict((by_cell(observations) - centre) / spread, deterministic=True)[0]
+
+    return new_task().controller(mean_action)
 
 
 def train(
     cpu_minutes: float,
     out: Path = STORED,
-    learning_rate: float = 1e-3,
-    gamma: float = 0.8,
+    learning_rate: float = 3e-4,
+    gamma: float = 0.9,
+    gae_lambda: float = 0.9,
     width: int = 128,
-    epochs: int = 3,
-    log_std: float = 0.0,
+    epochs: int = 2,
+    log_std: float = -2.0,
     seed: int = 0,
 ):
-    """Train on one thread until the time is spent, with the learning rate falling to zero."""
+    """Train on one thread until the time is spent, and keep the best of ten checkpoints.
+
+    The learning rate falls to zero. Scoring the checkpoints is not counted in the time.
+    """
     torch.set_num_threads(1)
-    began_s = time.process_time()
+    budget_s, began_s = 60 * cpu_minutes, time.process_time()
 
-    def left():
-        return max(0.0, 1 - (time.process_time() - began_s) / (60 * cpu_minutes))
+    def spent():
+        return min(1.0, (time.process_time() - began_s) / budget_s)
 
-    env = VecNormalize(VecMonitor(VecEnv(num_envs=384, **TASK)), norm_obs=False, gamma=gamma)
-    network = {
-        "features_extractor_class": Squashed,
-        "net_arch": [width, width],
-        "log_std_init": log_std,
-    }
+    env, episode_s = Cells(seed), NETWORK.control.episode_s
     agent = PPO(
         "MlpPolicy",
         env,
-        lambda _: learning_rate * left(),
-        n_steps=40,
-        batch_size=1024,
+        lambda _: learning_rate * (1 - spent()),
+        n_steps=episode_s,
+        batch_size=episode_s * env.num_envs // 16,
         n_epochs=epochs,
         gamma=gamma,
-        policy_kwargs=network,
+        gae_lambda=gae_lambda,
+        rollout_buffer_class=Credit,
+        policy_kwargs=network(width) | {"log_std_init": log_std},
         seed=seed,
         device="cpu",
     )
-    agent.learn(10**12, callback=lambda *_: left() > 0)
-    agent.learning_rate = learning_rate
-    agent.save(out, exclude=["lr_schedule"])
-    return {"steps": agent.num_timesteps, "out": str(out)}
+    tuning = 2 * env.task.rule.to_unit(baseline("lookahead").theta_for(NETWORK)) - 1
+    agent.policy.action_net.bias.data[:] = torch.tensor(tuning)
+    noise = np.random.default_rng(seed).normal(size=(episode_s, env.num_envs, len(tuning)))
+    env.standardise(tuning + np.exp(log_std) * noise)
+    scales = {"centre": torch.tensor(env.centre), "spread": torch.tensor(env.spread)}
+    controller, costs = as_controller(agent.policy, env.centre, env.spread), []
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    for checkpoint in range(1, CHECKPOINTS + 1):
+        while spent() < checkpoint / CHECKPOINTS:
+            agent.learn(episode_s * env.num_envs, reset_num_timesteps=False)
+        paused_s = time.process_time()
+        runs = [run_episodes(controller, name, SELECTION_SEEDS, threads=1) for name in PRESETS]
+        costs.append(float(np.mean([run.costs.sum(1) for run in runs])))
+        print(f"{agent.num_timesteps // CELLS:,} simulated seconds: cost {costs[-1]:.2f}")
+        if costs[-1] == min(costs):
+            save_file(agent.policy.state_dict() | scales, out)
+        began_s += time.process_time() - paused_s
+    return {"selection_cost": min(costs), "out": str(out)}
 
 
 def trained(path=STORED):
     """The stored agent's mean action, as a controller."""
-    agent = PPO.load(path, device="cpu")
-    return RanTask(**TASK).controller(lambda seen: agent.predict(seen, deterministic=True)[0])
+    tensors = load_file(path)
+    centre, spread = tensors.pop("centre").numpy(), tensors.pop("spread").numpy()
+    size, width = tensors["action_net.weight"].shape
+    spaces = Box(-np.inf, np.inf, centre.shape), Box(-1, 1, (size,))
+    policy = ActorCriticPolicy(*spaces, lambda _: 0.0, **network(width))
+    policy.load_state_dict(tensors)
+    return as_controller(policy, centre, spread)
 
 
 if __name__ == "__main__":
