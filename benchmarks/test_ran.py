@@ -20,7 +20,10 @@ def simulate(seeds, threads=1, scenario=NOMINAL):
     Simulator(scenario, seeds, threads=threads).run(np.tile(TUNED, (len(seeds), 120, 1)))
 
 
-def test_one_thread_beside_crrm(hold_to):
+@pytest.mark.parametrize("is_every_step", [False, True])
+def test_one_thread_beside_crrm(hold_to, is_every_step):
+    """CRRM moves users every 100 ms. We do so every 3 m, or 2.1 s, unless `refresh_m` is less."""
+    scenario = NOMINAL.replace({"users.refresh_m": 0.14}) if is_every_step else NOMINAL
     parameters = CRRM.Parameters(
         n_cell_locations=3, n_ues=60, smart_update=False, pathloss_model_name="UMi", bw_MHz=20
     )
@@ -33,11 +36,15 @@ def test_one_thread_beside_crrm(hold_to):
             peer.get_UE_throughputs()
 
     theirs_s, ours_s = fastest_s(
-        peer_for_200_s, lambda: simulate(range(128)), rounds=15, clock=time.process_time
+        peer_for_200_s,
+        lambda: simulate(range(128), scenario=scenario),
+        rounds=15,
+        clock=time.process_time,
     )
     theirs, ours = 200 / theirs_s, 128 * 125 / ours_s
     print(f"simulated s per CPU s: {ours:,.0f}, and CRRM {theirs:,.0f}")
-    hold_to("one thread ÷ CRRM", ours / theirs, at_least=100)
+    name = "one thread ÷ CRRM" + ", users moved every 100 ms" * is_every_step
+    hold_to(name, ours / theirs, at_least=100)
 
 
 @pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")

@@ -1,5 +1,6 @@
 """Writes reference.md from the field table, the rules and the scenario structs."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -40,7 +41,10 @@ def keys(kind, key="", default="", meaning=""):
     else:
         values = {info.BoolType: "true, false", info.StrType: "text"}.get(type(kind))
         if isinstance(kind, info.LiteralType):
-            values = ", ".join(kind.values)
+            # msgspec sorts them, but a reader pairs them with the order in their meaning.
+            words = re.findall(r"[\w-]+", meaning)
+            is_explained = set(kind.values) <= set(words)
+            values = ", ".join(sorted(kind.values, key=words.index if is_explained else None))
         shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
         yield f"`{key}`", values or f"{kind.ge:g} to {kind.le:g}", shown, meaning
 

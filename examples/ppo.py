@@ -53,9 +53,10 @@ class Cells(VecEnv):
 
     set_attr = env_method = env_is_wrapped = close = None  # PPO calls none of them
 
-    def __init__(self, seed):
+    def __init__(self, seed, shared_cost):
         self.task, self.next_seed = new_task(), seeds.TRAINING + seed * 1_000_000
         self.prices = cost.price_row(NETWORK).astype(np.float32)
+        self.payers = np.ones((CELLS, CELLS)) if shared_cost else np.eye(CELLS)
         self.centre, self.spread = np.float32(0), np.float32(1)
         box = Box(-np.inf, np.inf, self.reset().shape[1:])
         super().__init__(TRAFFICS * COPIES * CELLS, box, Box(-1, 1, (self.task.rule.size,)))
@@ -80,7 +81,8 @@ class Cells(VecEnv):
         seen, _, _, ended = self.task.step(self.actions)
         own_cost = NETWORK.layout.split(seen[:, -len(self.prices) :] * self.prices)[0].sum(-1)
         inputs = self.reset() if ended.all() else self._inputs(seen)
-        return inputs, -CELLS * own_cost.ravel(), ended.repeat(CELLS), [{}] * self.num_envs
+        rewards = -CELLS * own_cost @ self.payers
+        return inputs, rewards.ravel(), ended.repeat(CELLS), [{}] * self.num_envs
 
     def _inputs(self, observations):
         return (by_cell(observations) - self.centre) / self.spread
@@ -120,11 +122,13 @@ def train(
     width: int = 128,
     epochs: int = 2,
     log_std: float = -2.0,
+    shared_cost: bool = False,
     seed: int = 0,
 ):
     """Train on one thread until the time is spent, and keep the best of ten checkpoints.
 
     The learning rate falls to zero. Scoring the checkpoints is not counted in the time.
+    With `shared_cost`, each cell pays the whole network's cost.
     """
     torch.set_num_threads(1)
     budget_s, began_s = 60 * cpu_minutes, time.process_time()
@@ -132,7 +136,7 @@ def train(
     def spent():
         return min(1.0, (time.process_time() - began_s) / budget_s)
 
-    env, episode_s = Cells(seed), NETWORK.control.episode_s
+    env, episode_s = Cells(seed, shared_cost), NETWORK.control.episode_s
     agent = PPO(
         "MlpPolicy",
         env,
@@ -160,7 +164,7 @@ def train(
             agent.learn(episode_s * env.num_envs, reset_num_timesteps=False)
         paused_s = time.process_time()
         runs = [run_episodes(controller, name, SELECTION_SEEDS, threads=1) for name in PRESETS]
-        costs.append(float(np.mean([run.costs.sum(1) for run in runs])))
+        costs.append(float(np.mean([run.episode_costs for run in runs])))
         print(f"{agent.num_timesteps // CELLS:,} simulated seconds: cost {costs[-1]:.2f}")
         if costs[-1] == min(costs):
             save_file(agent.policy.state_dict() | scales, out)

@@ -57,7 +57,7 @@ def compiled_address(name: str, function: Callable[..., Any], parameters: int) -
     with _compiling:
         try:
             return _compile(function, parameters).address
-        except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
+        except Exception as error:  # Numba's errors have no common class
             raise InputError(f"Numba cannot compile the rule {name}: {_cause(error)}") from error
 
 
@@ -66,7 +66,8 @@ def _cause(error: Exception) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()]
     said = [line for line in lines if line and not line.startswith(("Failed in", "During:"))]
     places = [line for line in said if line.startswith('File "') and "rule_compiler" not in line]
-    return " ".join([*said[:2], *places[:1]]) + (
+    account = [line for line in said[:2] if not line.startswith('File "')]
+    return " ".join([*account, *places[:1]]) + (
         " A rule is rule(theta, setting, measured, memory, share) -> (offload, power_db)."
     )
 

@@ -6,13 +6,14 @@ import pickle
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import distributed
@@ -42,6 +43,14 @@ def versions() -> dict[str, str]:
     }
 
 
+class Outcome(NamedTuple):
+    """A piece's own error travels as a value, so that it is never taken for one of Dask's."""
+
+    result: Any
+    done: int
+    error: BaseException | None = None
+
+
 class Cluster(Workers):
     def __init__(self, client: distributed.Client, address: str) -> None:
         self._client, self._address, self._watching = client, address, threading.Lock()
@@ -60,28 +69,38 @@ class Cluster(Workers):
 
     def placed(self, work: Work[Item]) -> Work[Item]:
         if self._shipped[0] is not work:
-            with warnings.catch_warnings():
+            packed = _packed(work)
+            with warnings.catch_warnings(), _wording_failures(self._client, self._address):
                 warnings.filterwarnings("ignore", "Sending large graph")
                 # As a task and not as scattered data, it survives the worker that holds it.
-                self._shipped = work, self._client.submit(bytes, _packed(work), pure=False)
+                self._shipped = work, self._client.submit(bytes, packed, pure=False)
         shipped = self._shipped[1]
 
         def remotely(item: Item, advance: Advance) -> Any:
             advance(0)
-            future = self._client.submit(_compute, versions(), shipped, _packed(item), pure=False)
-            ready = threading.Event()
-            future.add_done_callback(lambda _: ready.set())
-            while True:
-                # A result can still be lost with its worker, and is then computed again.
-                if ready.wait(POLL_S):
-                    with suppress(TimeoutError):
-                        result, done = future.result(timeout=NO_WORKERS_S)
-                        advance(done)
-                        return result
-                advance(0)
-                self._watch()
+            with _wording_failures(self._client, self._address):
+                outcome = self._outcome(shipped, item, advance)
+            if outcome.error is not None:
+                raise outcome.error
+            advance(outcome.done)
+            return outcome.result
 
         return remotely
+
+    def _outcome(self, shipped: distributed.Future, item: object, advance: Advance) -> Outcome:
+        future = self._client.submit(_compute, versions(), shipped, _packed(item), pure=False)
+        ready = threading.Event()
+        future.add_done_callback(lambda _: ready.set())
+        while True:
+            # A result can still be lost with its worker, and is then computed again.
+            if ready.wait(POLL_S):
+                try:
+                    return future.result(timeout=NO_WORKERS_S)
+                except TimeoutError:
+                    if future.status == "error":
+                        raise
+            advance(0)
+            self._watch()
 
     def _watch(self) -> None:
         with self._watching:
@@ -104,7 +123,18 @@ def connect(address: str) -> Iterator[Cluster]:
     except (OSError, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
     try:
-        yield Cluster(client, address)
+        with _wording_failures(client, address):
+            cluster = Cluster(client, address)
+        yield cluster
+    finally:
+        with suppress(TimeoutError):
+            client.close(timeout=2)
+
+
+@contextmanager
+def _wording_failures(client: distributed.Client, address: str) -> Iterator[None]:
+    try:
+        yield
     except distributed.KilledWorker:
         raise InputError(
             "workers died again and again on one piece; do they lack memory?"
@@ -118,9 +148,6 @@ def connect(address: str) -> Iterator[Cluster]:
         if "deserialization of the task graph" in str(error):
             raise InputError(f"the scheduler at {address} needs ranwm installed too") from None
         raise
-    finally:
-        with suppress(TimeoutError):
-            client.close(timeout=2)
 
 
 def _packed(anything: object) -> bytes:
@@ -138,15 +165,29 @@ def _unpacked(work: bytes) -> Any:
         raise InputError(f"a worker cannot import what your code needs: {error}") from None
 
 
-def _compute(wanted: dict[str, str], work: bytes, item: bytes) -> tuple[Any, int]:
+def _compute(wanted: dict[str, str], work: bytes, item: bytes) -> Outcome:
     """On a worker. It checks again, since a worker may join at any time."""
     _require_same(wanted, versions(), distributed.get_worker().address)
-    with _unpacking:
-        function = _unpacked(work)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
     done: list[int] = []
-    return function(pickle.loads(item), done.append), sum(done)
+    try:
+        with _unpacking:
+            function = _unpacked(work)
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)
+        return Outcome(function(pickle.loads(item), done.append), sum(done))
+    except BaseException as error:  # even SystemExit, which would take the worker down
+        return Outcome(None, 0, _portable(error))
+
+
+def _portable(error: BaseException) -> BaseException:
+    """The error with its traceback as a note, or its words alone if it cannot be pickled."""
+    where = "On the worker:\n" + "".join(traceback.format_tb(error.__traceback__))
+    try:
+        cloudpickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError(repr(error))
+    error.add_note(where)
+    return error
 
 
 def _require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:

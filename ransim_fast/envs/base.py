@@ -1,6 +1,8 @@
 """Gymnasium's single and vector interfaces, over a task that steps a whole batch at once."""
 
+import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, Protocol
 
 import gymnasium
@@ -18,7 +20,10 @@ DRAWN_SEEDS = 2**62  # and up, far from any that a command uses by default
 
 
 class Task(Protocol):
-    """A batch of episodes. The spaces are those of one, and arrays start with an episode axis."""
+    """A batch of episodes. The spaces are those of one, and arrays start with an episode axis.
+
+    It may also have `closing_cost()`: what each episode's last reward loses, if it ends now.
+    """
 
     @property
     def observation_space(self) -> gymnasium.Space[Any]: ...
@@ -48,15 +53,18 @@ def successors(seeds: np.ndarray) -> np.ndarray:
 def first_seeds(
     given: Any, count: int, last: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """The seeds of a reset: a list, `given` and those after it, or what follows the `last`."""
+    """The seeds of a reset: a list, or `given` and those after it. None follows on the `last`."""
     if given is None:
-        return successors(
-            rng.integers(2**62, size=count, dtype=np.uint64) if last is None else last
-        )
-    first = 0 if np.ndim(given) else whole_number("seed", given, 0, MAX_SEED)
-    seeds = checked_seeds(given if np.ndim(given) else range(first, first + count))
+        given = [None] * count
+    elif not np.ndim(given):
+        first = whole_number("seed", given, 0, MAX_SEED)
+        given = range(first, first + count)
+    seeds = checked_seeds(0 if seed is None else seed for seed in given)
     if len(seeds) != count:
         raise InputError(f"{count} environments need {count} seeds, not {len(seeds)}")
+    if any(unset := [seed is None for seed in given]):
+        last = rng.integers(2**62, size=count, dtype=np.uint64) if last is None else last
+        seeds = np.where(unset, successors(last), seeds)
     return seeds
 
 
@@ -69,31 +77,55 @@ def shaped(actions: ArrayLike, shape: Any) -> np.ndarray:
     return values
 
 
+class NoRendering(InputError, TypeError):
+    """Stable-Baselines3 asks for a render mode, and does without one only after a TypeError."""
+
+
 def _refuse_rendering(render_mode: str | None) -> None:
     if render_mode is not None:
-        raise InputError("these environments do not render; `ranwm play` shows a controller")
+        raise NoRendering("these environments do not render; `ranwm play` shows a controller")
+
+
+def _step_limit(max_episode_steps: int | None) -> int:
+    if max_episode_steps in (None, -1):  # Gymnasium's two ways to say "no limit"
+        return sys.maxsize
+    return whole_number("max_episode_steps", max_episode_steps, 1, sys.maxsize)
+
+
+def _stepped(task: Task, actions: np.ndarray, at_limit: ArrayLike) -> tuple[np.ndarray, ...]:
+    """The task's step, truncating the episodes at their step limit and closing those that end."""
+    seen, reward, terminated, truncated = task.step(actions)
+    truncated = truncated | at_limit
+    if hasattr(task, "closing_cost") and (ended := terminated | truncated).any():
+        reward = reward - ended * task.closing_cost()
+    return seen, reward, terminated, truncated
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
     """`reset(seed=s)` starts the episode that the simulator and the commands give for seed s."""
 
-    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+    def __init__(
+        self, task: Task, render_mode: str | None = None, max_episode_steps: int | None = None
+    ) -> None:
         _refuse_rendering(render_mode)
-        self.task = task
+        self.task, self._limit, self._steps = task, _step_limit(max_episode_steps), 0
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self._seeds: np.ndarray | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
-        self._seeds = first_seeds(seed, 1, self._seeds, self.np_random)
+        self._seeds, self._steps = first_seeds(seed, 1, self._seeds, self.np_random), 0
         return self.task.reset(self._seeds)[0], {}
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, Info]:
         if self._seeds is None:
             raise ResetNeeded("call reset before step")
-        seen, reward, terminated, truncated = self.task.step(
-            shaped(action, self.action_space.shape)[None]
+        actions, at_limit = (
+            shaped(action, self.action_space.shape)[None],
+            self._steps + 1 >= self._limit,
         )
+        seen, reward, terminated, truncated = _stepped(self.task, actions, at_limit)
+        self._steps += 1
         ended = bool(terminated[0]), bool(truncated[0])
         info = {k: v[0].item() for k, v in self.task.totals().items()} if any(ended) else {}
         return seen[0], float(reward[0]), *ended, info
@@ -108,6 +140,7 @@ class BatchEnv(VectorEnv[Any, Any, np.ndarray]):
         num_envs: int,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         _refuse_rendering(render_mode)
         self.task, self.num_envs = task, whole_number("num_envs", num_envs, 1, MAX_EPISODES)
@@ -121,14 +154,18 @@ class BatchEnv(VectorEnv[Any, Any, np.ndarray]):
         self.action_space = batch_space(task.action_space, num_envs)
         self._seeds: np.ndarray | None = None
         self._due = np.zeros(num_envs, bool)  # ended in the last step, and not yet restarted
+        self._limit, self._steps = _step_limit(max_episode_steps), np.zeros(num_envs, np.int64)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        if not np.all((options or {}).get("reset_mask", True)):
-            raise InputError("a native vector environment resets all its episodes together")
-        self._seeds = first_seeds(seed, self.num_envs, self._seeds, self.np_random)
-        super().reset(seed=None if seed is None else int(self._seeds[0]))
-        self._due = np.zeros(self.num_envs, bool)
-        return self.task.reset(self._seeds), {}
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != bool or not chosen.any():
+            raise InputError(f"reset_mask is {self.num_envs} booleans, at least one of them true")
+        if self._seeds is None and not chosen.all():
+            raise ResetNeeded("reset every environment before you reset some of them")
+        seeds = first_seeds(seed, self.num_envs, self._seeds, self.np_random)
+        super().reset(seed=None if seed is None else int(seeds[0]))
+        self._due = self._due & ~chosen
+        return self._restart(chosen, seeds), {}
 
     def step(self, actions: ArrayLike) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
         if self._seeds is None:
@@ -137,7 +174,10 @@ class BatchEnv(VectorEnv[Any, Any, np.ndarray]):
         if due.all():
             self._due = ~due
             return self._restart(due), np.zeros(len(due)), ~due, ~due, {}
-        seen, reward, terminated, truncated = self.task.step(actions)
+        seen, reward, terminated, truncated = _stepped(
+            self.task, actions, self._steps + 1 >= self._limit
+        )
+        self._steps += 1
         if due.any():
             seen, reward = self._restart(due), reward * ~due
             terminated, truncated = terminated & ~due, truncated & ~due
@@ -157,10 +197,23 @@ class BatchEnv(VectorEnv[Any, Any, np.ndarray]):
             seen = self._restart(ended)
         return seen, reward, terminated, truncated, info
 
-    def _restart(self, chosen: np.ndarray) -> np.ndarray:
-        assert self._seeds is not None
-        self._seeds = np.where(chosen, successors(self._seeds), self._seeds)
+    def _restart(self, chosen: np.ndarray, seeds: np.ndarray | None = None) -> np.ndarray:
+        last = self._seeds if self._seeds is not None else seeds
+        assert last is not None
+        self._seeds = np.where(chosen, successors(last) if seeds is None else seeds, last)
+        self._steps[chosen] = 0
         return self.task.reset(self._seeds, None if chosen.all() else chosen)
+
+
+def _limit_given_to_make(caller: FrameType) -> int | None:
+    """`gymnasium.make` tells `max_episode_steps` only to a wrapper around the environment.
+
+    The environment must know it too, or an episode that it ends would never be closed.
+    """
+    if caller.f_code is not gymnasium.make.__code__:
+        return None
+    spec = caller.f_locals.get("env_spec")
+    return caller.f_locals["max_episode_steps"] or getattr(spec, "max_episode_steps", None)
 
 
 def entry_points(
@@ -169,14 +222,15 @@ def entry_points(
     """What `gymnasium.make` and `make_vec` call. Their other arguments go to `task`."""
 
     def make(render_mode: str | None = None, **options: Any) -> SingleEnv:
-        return SingleEnv(task(**options), render_mode)
+        return SingleEnv(task(**options), render_mode, _limit_given_to_make(sys._getframe(1)))
 
     def make_vec(
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> BatchEnv:
-        return BatchEnv(task(**options), num_envs, autoreset_mode, render_mode)
+        return BatchEnv(task(**options), num_envs, autoreset_mode, render_mode, max_episode_steps)
 
     return make, make_vec

@@ -30,9 +30,12 @@ class CellsEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         rule: str = "queue",
         history_s: int = 1,
         shared_reward: bool = False,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         self.task, self.shared_reward = RanTask(scenario, rule, True, history_s), shared_reward
-        self._whole, layout = SingleEnv(self.task), self.task.scenario.layout
+        self._whole = SingleEnv(self.task, render_mode, max_episode_steps)
+        layout = self.task.scenario.layout
         self.possible_agents = [f"cell{cell}" for cell in range(layout.cells)]
         self.agents: list[str] = []
         self.state_space = self.task.observation_space
@@ -70,6 +73,8 @@ class CellsEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         layout = self.task.scenario.layout
         latest = layout.split(self._state[-layout.width :])[0]
         by_cell = -np.vecdot(latest, self._prices[self.task.turns[0]])
+        if truncated:
+            by_cell -= self.task.closing_cost_by_cell()[0]
         agents, self.agents = self.agents, [] if truncated else self.agents
         return (
             self._each(self._state[self._columns]),

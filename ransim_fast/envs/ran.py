@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
+from ransim_fast.cost import of_missed_jobs
 from ransim_fast.envs.base import entry_points
 from ransim_fast.errors import InputError, whole_number
 from ransim_fast.rules import MIN_POWER_DB, Rule
@@ -48,6 +49,7 @@ class RanTask:
         low = [MIN_POWER_DB * name.endswith(".power_db") for name in first.field_names]
         self.observation_space = Box(np.array(low * history_s, np.float32), LARGEST_FIELD)
         self.action_space = Box(-1, 1, ((first.cells if per_cell else 1) * self.rule.size,))
+        self._simulators: list[tuple[np.ndarray, Simulator]] = []  # with their places in the batch
 
     def observation(self, history: History) -> np.ndarray:
         return history.observations[:, -self.history_s :].reshape(len(history.theta), -1)
@@ -63,40 +65,53 @@ class RanTask:
         return PolicyController(self.rule.name, self, policy)
 
     def reset(self, seeds: np.ndarray, only: np.ndarray | None = None) -> np.ndarray:
-        assert only is None, "episodes of one length end together"
+        if only is None:
+            count = len(seeds)
+            only, self._simulators = np.ones(count, bool), []
+            self._seen = np.empty((count, *self.observation_space.shape), np.float32)
+            self._second, self._cost = np.zeros(count, np.int64), np.zeros(count)
         self.turns = seeds % np.uint64(len(self.scenarios))
-        self._simulators = [
-            (own, Simulator(scenario, seeds[own], self.rule.name, self.threads))
-            for turn, scenario in enumerate(self.scenarios)
-            if len(own := np.flatnonzero(self.turns == turn))
-        ]
-        self._seen = np.empty((len(seeds), *self.observation_space.shape), np.float32)
-        for own, simulator in self._simulators:
-            self._seen[own] = self.observation(simulator.history)
-        self._second, self._cost = 0, np.zeros(len(seeds))
+        for turn, scenario in enumerate(self.scenarios):
+            if len(own := np.flatnonzero(only & (self.turns == turn))):
+                simulator = Simulator(scenario, seeds[own], self.rule.name, self.threads)
+                self._simulators.append((own, simulator))
+                self._seen[own] = self.observation(simulator.history)
+        self._second[only], self._cost[only] = 0, 0
+        # A replaced episode runs on, unheard, while any other in its simulator is still wanted.
+        newest = np.empty(len(seeds), int)
+        for index, (own, _) in enumerate(self._simulators):
+            newest[own] = index
+        self._simulators = [self._simulators[index] for index in np.unique(newest)]
         return self._seen.copy()
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
-        theta, (own, simulator) = self.theta(actions), self._simulators[0]
-        if len(own) == len(theta):
-            latest, cost = simulator.step(theta)
+        theta, width = self.theta(actions), self.scenario.layout.width
+        if len(self._simulators) == 1:
+            latest, cost = self._simulators[0][1].step(theta)
         else:
             self.rule.checked(theta)  # before any of them moves
-            latest = np.empty((len(theta), self.scenario.layout.width), np.float32)
-            cost = np.empty(len(theta))
+            latest, cost = np.empty((len(theta), width), np.float32), np.empty(len(theta))
             for own, simulator in self._simulators:
                 latest[own], cost[own] = simulator.step(theta[own])
-        if self.history_s > 1:
-            self._seen = np.concatenate([self._seen[:, latest.shape[1] :], latest], axis=1)
-            latest = self._seen.copy()
+        self._seen = np.concatenate([self._seen[:, width:], latest], axis=1)
         self._second += 1
         self._cost += cost
-        terminated, truncated = np.zeros((2, len(cost)), bool)
-        truncated[:] = self._second >= self.scenario.control.episode_s
-        return latest, -cost, terminated, truncated
+        seen = self._seen.copy() if self.history_s > 1 else latest
+        truncated = self._second >= self.scenario.control.episode_s
+        return seen, -cost, np.zeros(len(cost), bool), truncated
+
+    def closing_cost_by_cell(self) -> np.ndarray:
+        """(B, cells): the cost of the jobs that are past their deadline and still waiting."""
+        costs = np.empty((len(self._cost), self.scenario.cells))
+        for own, simulator in self._simulators:
+            costs[own] = of_missed_jobs(simulator.scenario, simulator.overdue_counts()).sum(-1)
+        return costs
+
+    def closing_cost(self) -> np.ndarray:
+        return self.closing_cost_by_cell().sum(1)
 
     def totals(self) -> dict[str, np.ndarray]:
-        return {"cost": self._cost}
+        return {"cost": self._cost + self.closing_cost()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from distributed import Client
 
 from ranwm import cluster
 from ranwm.data.dataset import Shard
+from ranwm.workers import workers
 
 
 class Dask:
@@ -111,6 +114,26 @@ def test_the_digest_survives_a_worker_killed_midway(run, dask, monkeypatch):
     monkeypatch.setattr(Shard, "write", write_then_kill)
     assert run(f"{line} far --cluster {dask.address}")["digest"] == near["digest"]
     assert doomed.wait() == -9 and len(stored) >= 24
+
+
+@pytest.mark.parametrize(
+    "kind", [TimeoutError, CancelledError, ConnectionResetError, StopIteration, SystemExit]
+)
+def test_a_pieces_own_error_comes_back_as_it_is(dask, kind):
+    def fail(item, advance):
+        raise kind("from the piece")
+
+    with pytest.raises(kind, match="from the piece"), workers(1, dask.address) as pool:
+        pool.map(fail, [0, 1])
+    assert dask.client.nthreads()
+
+
+def test_an_error_that_cannot_be_pickled_comes_back_in_words(dask):
+    def fail(item, advance):
+        raise ValueError("from the piece", threading.Lock())
+
+    with pytest.raises(RuntimeError, match="from the piece"), workers(1, dask.address) as pool:
+        pool.map(fail, [0])
 
 
 def test_a_worker_of_another_version_is_named(refused, dask):

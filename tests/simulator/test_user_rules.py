@@ -67,10 +67,17 @@ def writes_its_input(theta, setting, measured, memory, share):
     return 0, 0
 
 
+def imports(theta, setting, measured, memory, share):
+    import math
+
+    return 0, math.pi
+
+
 @pytest.mark.parametrize(
     ("box", "function", "cause"),
     [
         (MODE, writes_its_input, "cannot compile.*setitem"),
+        (MODE, imports, "cannot compile.*IMPORT_NAME"),
         (MODE, lambda theta: (0, 0), r"cannot compile.*A rule is rule\(theta, setting"),
         ([Parameter("mode", 1, 0, 0)], writes_its_input, "needs low < high"),
         (MODE * 2, writes_its_input, "'mode' is given twice"),
