@@ -18,6 +18,8 @@ YEAR_FIRST = (
 DIGITS_ONLY = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S%.f"}
 RESPELT = {
     r"^\[(.*)\]$": "$1",
+    r"\[\w+/\w+\]$": "",  # a zone's name after its offset
+    r"((?:^|[\sT_])\d\d?:\d\d:\d\d):(\d{3})$": "$1.$2",
     r"([\s_T])(\d\d?)[-._](\d\d)[-._](\d\d(?:[.,]\d+)?(?:\s*[A-Za-z+].*)?)$": "$1$2:$3:$4",
     r"^(\d{8}|\d{4}-\d\d-\d\d)[-\s_T](\d\d)(\d\d)(\d\d(?:\D.*)?)$": "$1 $2:$3:$4",
     r"^(.*) (\d\d?:\d\d:\d\d.*) (\d{4})$": "$1 $3 $2",  # the year last, as `date` writes it

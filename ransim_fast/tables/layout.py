@@ -46,7 +46,7 @@ def by_header(lines: Sequence[str], count_wanted: Callable[[list[str]], int]) ->
             for written in dict.fromkeys([BEFORE_NAMES.sub("", line), line]):
                 if any(names := _cells(written, separator)):
                     found, is_plain = count_wanted(names), not REMARK.match(line)
-                    rank = (found, separator != SPACES, found and is_plain, sum(map(bool, names)))
+                    rank = (found, separator != SPACES, found and is_plain, _count_names(names))
                     candidates.append((rank, Layout(index + 1, separator, names)))
     if not candidates:
         raise NoRows("the file is empty")
@@ -68,6 +68,8 @@ def by_number(lines: Sequence[str], numbers: Sequence[int]) -> Layout:
     numbered = [row for row in rows if re.search(r"\d", row)] or rows
     widths = {s: median_low(len(_cells(row, s)) for row in numbered) for s in SEPARATORS}
     separator = next((s for s in SEPARATORS if widths[s] > 1), ";")
+    if separator == "," and max(numbers) == 1 and _is_one_column_of_decimals(rows):
+        separator = ";"
     names = [str(number + 1) for number in range(widths[separator])]
     for index, line in enumerate(lines):
         cells = dict(enumerate(_cells(line, separator), start=1))
@@ -80,12 +82,14 @@ def is_row(names: Sequence[str]) -> bool:
     """Values, and not names. pandas calls unnamed columns 0, 1, 2."""
     given = [name for name in names if name]
     is_counting = len(names) > 1 and given == [str(number) for number in range(len(given))]
-    return not is_counting and all(map(VALUE.fullmatch, given))
+    return not is_counting and not _count_names(given)
 
 
 def without_remarks(body: str) -> str:
     """Each becomes a blank line. If every row starts with a mark, as in `#1`, they are labels."""
-    if not any(mark in body for mark in "#%/") or not re.search(rf'\n *"?{MARK}', "\n" + body):
+    if not any(mark in body for mark in ("#", "%", "//")) or not re.search(
+        rf'\n *"?{MARK}', "\n" + body
+    ):
         return body
     are_labels = not re.search(rf"^(?! *{MARK}).*\w", body, re.MULTILINE)
     kept, start, quotes = [], 0, 0
@@ -100,6 +104,17 @@ def without_remarks(body: str) -> str:
 def single_spaced(text: str) -> str:
     text = re.sub(r"[ \t]+", " ", DATE_THEN_CLOCK.sub(r"\1_", text))
     return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+
+
+def _count_names(cells: Sequence[str]) -> int:
+    return sum(bool(cell) and not VALUE.fullmatch(cell) for cell in cells)
+
+
+def _is_one_column_of_decimals(rows: Sequence[str]) -> bool:
+    """`3,25` is two cells, unless one name heads it or another row is like `3,05`."""
+    return all(re.fullmatch(r"\d+(,\d+)?", row) for row in rows[1:-1]) and (
+        rows[0].isidentifier() or any(re.fullmatch(r"\d+,0\d+", row) for row in rows)
+    )
 
 
 def _rows(lines: Sequence[str]) -> list[str]:

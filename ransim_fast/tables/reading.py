@@ -167,7 +167,8 @@ def _layout(lines: Sequence[str], needed: Names) -> Layout:
     is_counting = set(names) <= set(found.names) and not layout.is_row(found.names)
     if all(name.isdecimal() for name in names) and not (is_counting and found.lines_above == 1):
         return layout.by_number(lines, [int(number) for number in needed])  # as typed in a flag
-    if layout.is_row(found.names):
+    is_unnamed = keys.isdisjoint(map(key_of, found.names))
+    if layout.is_row(found.names) or (is_unnamed and any(map(layout.VALUE.fullmatch, found.names))):
         raise InputError(
             f"no line names column '{names[0]}'; if the table has no header, "
             "give each column's number, counted from 1"

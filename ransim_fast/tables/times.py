@@ -16,6 +16,7 @@ UNITS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 S_PER_UNIT = {"min": 60, "h": 3600, "days": DAY_S}
 EPOCH_S = (9e8, 5e9)  # 1998 to 2128
 SERIAL_DAYS = (36_526, 55_000)  # 2000 to 2050, as spreadsheets count
+DOTTED_DATE = r"\d{4}\.\d\d?\.\d|\d\d?\.\d\d?\.\d\d(\d\d|\s)"  # 10.11.12 alone may be a clock
 # Searched for in a name's words. A short form counts only where a unit would stand.
 UNIT_WORDS = {
     "ms": r"\b(msecs?|millis?|milli ?sec\w*)\b|(\b|time|stamp)(ms|msecs?|millis)( since.*)?$",
@@ -47,7 +48,7 @@ def read_times(table: Table, name: str, unit: str | None = None) -> tuple[np.nda
         counts = column.to_physical().to_numpy()
         zero = counts.min() if column.dtype == pl.Datetime else 0
         return (counts - zero) / UNITS_PER_S[column.dtype.time_unit], True
-    if not is_numeric(table, name) or re.match(r"\d{1,4}\.\d\d?\.\d", str(column[0])):
+    if not is_numeric(table, name) or re.match(DOTTED_DATE, str(column[0])):
         return dates_s(table, name), True
     unit = unit or _named_unit(table, name)
     if not unit and (seconds := digit_dates_s(column)) is not None:

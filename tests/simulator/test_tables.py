@@ -80,6 +80,8 @@ def test_gzip_parquet_lone_columns_and_empty_cells(read, tmp_path):
         ("2024.01.31_23.59.59", "2024.02.01_00.00.00.5"),
         ("31.01.2024 23.59.59", "01.02.2024 00.00.00,5"),
         ("2024-01-31_23-59-59", "20240201_000000.5"),
+        ("2024-01-31 10:00:00:250", "2024-01-31 10:00:01:750"),
+        ("2024-01-31T10:00:00+01:00[Europe/Paris]", "2024-01-31T09:00:01.5Z"),
         ("20240131235959", "20240201000000.5"),
         ("Mar  3, 2024 10:00:00.250000000 PST", "Mar  3, 2024 10:00:01.750000000 PST"),
         ("Mar 31, 2024 01:59:59 CET", "Mar 31, 2024 03:00:00.5 CEST"),
@@ -157,6 +159,14 @@ def test_a_first_row_is_never_taken_for_a_header(read):
             read("0\n30\n", name)
 
 
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [("t\n1,5\n2,25\n", [1.5, 2.25]), ("1,5\n2,05\n", [1.5, 2.05]), ("1,5\n2,25\n", [1, 2])],
+)
+def test_a_lone_column_of_decimal_commas_by_number(read, text, first):
+    assert tables.numbers(read(text, 1), "1").tolist() == first
+
+
 def test_a_non_breaking_space_does_not_split_a_label(read):
     assert read("run\ncell a\ncell\xa0a\n", "run").labels("run").n_unique() == 1
 
@@ -193,6 +203,8 @@ def test_a_non_breaking_space_does_not_split_a_label(read):
         ("time,job size\n01/02/2024 1:00,1\n02/02/2024 1:00,1\n", "its day or its month first"),
         ("time,job size\n2024-02-30 1:00:00,1\n", "is not a time"),
         ("time,job size\n29:28.4,1\n", "is not a time"),
+        ("time,job size\n10.11.12,1\n10.11.13,1\n", "'10.11.12' is not a number"),
+        ("1,UDP\n2,TCP\n", "has no header"),
         ("time,job size\n10:28,1\n", "could be hours or minutes"),
         ("time,job size\n23:59:59,1\n00:00:01,1\n", "may be on another day"),
         ("time,job size\n2024-01-01 1:00Z,1\n2024-01-01 2:00,1\n", "time zone"),
