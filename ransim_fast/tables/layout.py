@@ -47,7 +47,8 @@ def by_header(lines: Sequence[str], count_wanted: Callable[[list[str]], int]) ->
                 if any(names := _cells(written, separator)):
                     found, is_plain = count_wanted(names), not REMARK.match(line)
                     rank = (found, separator != SPACES, found and is_plain, _count_names(names))
-                    candidates.append((rank, Layout(index + 1, separator, names)))
+                    layout = Layout(index + 1, separator, names)
+                    candidates.append(((*rank, sum(map(bool, names))), layout))
     if not candidates:
         raise NoRows("the file is empty")
     best = max(candidates, key=lambda candidate: candidate[0])[1]
