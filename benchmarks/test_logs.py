@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from ranwm.logs.data.log import cut
+from ranwm.logs.data.reading import read_like
+from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS
 from ranwm.logs.fit import fit
-from ranwm.logs.log import read_like
-from ranwm.logs.model import load_model
-from ranwm.logs.schema import FORECAST_ROWS, HISTORY_ROWS
+from ranwm.logs.model.log_model import load_model
 from ranwm.logs.score import score
-from ranwm.logs.scoring import cut
 
 TARGETS = ["embb_mbps", "embb_buffer_bytes"]
 CONTROLS = [f"{own}_{what}" for what in ("prb", "scheduler") for own in ("embb", "mtc", "urllc")]

@@ -12,8 +12,8 @@ from ranwm.adhoc import training as adhoc_training
 from ranwm.adhoc.collect import collect as adhoc_collect
 from ranwm.adhoc.train import train as adhoc_train
 from ranwm.collect import collect
-from ranwm.logs import training as logs_training
 from ranwm.logs.fit import fit as logs_fit
+from ranwm.logs.model import training as logs_training
 from ranwm.train import train
 
 STEPS = 10

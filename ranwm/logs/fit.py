@@ -1,5 +1,6 @@
 """Learn how a log's KPIs answer to its controls."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,7 @@ from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import thread_count
 from ranwm import storage
-from ranwm.data.dataset import digest
-from ranwm.logs.score import print_scores
+from ranwm.logs.reports import print_left_out, print_scores
 
 
 def fit(
@@ -30,8 +30,9 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     device: str = "cpu",
+    time_unit: str | None = None,
 ) -> dict[str, Any]:
-    """Fit an ensemble that forecasts 5 rows of a KPI table from 4, given those rows' controls.
+    """Fit a model that forecasts 5 rows of a KPI table from 4, given those rows' controls.
 
     Args:
         file: A CSV or Parquet table.
@@ -48,6 +49,7 @@ def fit(
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
         device: Where to train: cpu, cuda, or any other that torch has.
+        time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days.
     """
     options = storage.deciding(locals())
     out, threads = Path(out), thread_count(threads)
@@ -60,44 +62,42 @@ def fit(
         for names in (run, targets, controls, context, labels)
     )
 
-    from ranwm.logs.log import read_new
+    from ranwm.logs.data.reading import read_new
 
     roles: Any = {"target": targets, "control": controls, "context": context}
-    log = read_new(Path(file), time, run, roles, labels, gap_steps)
-    starts = log.windows(Path(file))
+    log = read_new(Path(file), time, run, roles, labels, gap_steps, time_unit)
+    starts = log.window_starts(Path(file))
 
-    from ranwm.logs.coverage import logged_settings
-    from ranwm.logs.model import KIND
-    from ranwm.logs.training import Course
+    from ranwm.logs.model.controls import changes_seen, logged_settings
+    from ranwm.logs.model.log_model import KIND
+    from ranwm.logs.model.training import LogTraining
     from ranwm.trainer import checked_device
-    from ranwm.weights import save_weights
 
-    course = Course(log, starts, seed, checked_device(device))
-    steps = whole_number("steps", course.default_steps() if steps is None else steps, 1, 10**8)
+    training = LogTraining(log, starts, seed, checked_device(device))
+    steps = whole_number("steps", training.default_steps() if steps is None else steps, 1, 10**8)
     job = {
         "physics_version": None,
         "command": storage.command_line("logs fit", options.pop("file"), **options),
-        "log_digest": digest([log.values, starts]),
+        "log_digest": hashlib.sha256(log.values.tobytes() + starts.tobytes()).hexdigest(),
         "schema": msgspec.to_builtins(log.schema),
     }
     storage.claim(out, job)
-    model, validation = course.run(members, steps, out, threads)
-    save_weights(out, model)
+    model, validation = training.run(members, steps, out, threads)
+    changes = changes_seen(log)
     result = {
         "rows": len(log.values),
         "runs": len(log.run_names),
         "windows": len(starts),
-        "empty_cells": log.holes(),
+        "empty_cells": log.empty_cells(),
+        "wild_values": log.wild_values(),
+        "counters": [column.name for column in log.schema.columns if column.is_counter],
+        "fixed_controls": [name for name, seen in changes.items() if not seen],
         "step_s": log.schema.step_s,
         "steps": steps,
         "validation": validation,
     }
-    stored = {
-        "groups": course.groups,
-        "members": members,
-        "settings": logged_settings(log.schema, log.values),
-    }
-    storage.finish(out, KIND, result | job | stored)
+    covered = {"settings": logged_settings(log.schema, log.values), "changes": changes}
+    storage.finish(out, KIND, result | job | model.save(out) | covered)
     return result | {"out": str(out)}
 
 
@@ -107,4 +107,9 @@ def show(result: dict[str, Any]) -> None:
         f"{result['rows']:,} rows, {result['step_s']:.3g} s apart, gave {result['windows']:,} "
         f"windows. The model is in {result['out']}"
     )
-    print_scores(f"On held-out {held_out}", result["validation"], result["empty_cells"])
+    print_scores(f"On held-out {held_out}", result["validation"])
+    print_left_out(result)
+    for name in result["counters"]:
+        print(f"{name} is a cumulative counter, so the model learned its rise in each row.")
+    for name in result["fixed_controls"]:
+        print(f"{name} hardly or never changed within a run, so `whatif` will not change it.")

@@ -23,8 +23,9 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
     """
     import polars as pl
 
-    from ransim_fast.tables.reading import MAX_ROWS, NoRows
-    from ranwm.logs.scope import PATTERN, read_scope
+    from ransim_fast.tables import NoRows
+    from ransim_fast.tables.reading import MAX_ROWS
+    from ranwm.logs.data.scope import PATTERN, read_scope
 
     require_new(out)
     if Path(out).suffix.lower() not in (".csv", ".parquet"):
@@ -32,7 +33,7 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
     paths = sorted(p for p in Path(folder).rglob(PATTERN) if not p.name.startswith("."))
     if not paths:
         raise InputError(f"there is no {PATTERN} file under the folder {folder}")
-    frames, stale, empty, rows = [], {}, [], 0
+    frames, stale, empty, unread, rows = [], {}, [], {}, 0
     with progress.bar("importing", len(paths)) as advance:
         for path in paths:
             advance(1)
@@ -43,7 +44,8 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
                 empty.append(name)
                 continue
             except InputError as error:
-                raise InputError(f"{path}: {error}") from None
+                unread[name] = str(error)
+                continue
             run, session = pl.lit(inert(name.removesuffix(PATTERN[1:]))), pl.col("session")
             is_latest = session == session.max()
             named = (
@@ -57,6 +59,8 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
             frames.append(kept.drop("session"))
             capacity.refuse_past("rows", rows := rows + len(kept), MAX_ROWS)
     if not frames:
+        for name, why in unread.items():
+            raise InputError(f"no file under {folder} can be read; {name}: {why}")
         raise InputError(f"every {PATTERN} file under {folder} is empty")
     table = pl.concat(frames)
     table = table.cast({c.name: pl.Int64 for c in table if c.name != "run" and (c % 1 == 0).all()})
@@ -72,6 +76,7 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
         "columns": table.columns,
         "stale_rows": stale,
         "empty_files": empty,
+        "unread_files": unread,
     }
 
 
@@ -81,6 +86,8 @@ def show(result: dict[str, Any]) -> None:
         print(f"Left out {count:,} stale rows of {name}; --keep-stale keeps them.")
     for name in result["empty_files"]:
         print(f"{name} has no rows.")
+    for name, why in result["unread_files"].items():
+        print(f"Left out {name}: {why}")
     if not result["runs_whose_controls_change"]:
         print("No run changes its PRBs or scheduler, so the table shows little of their effect.")
     print(f"Next: ranwm logs fit {result['out']} {FIT} --out DIR")

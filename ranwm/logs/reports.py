@@ -1,9 +1,50 @@
-"""What the reports of these verbs show."""
+"""The tables and figures of these verbs."""
 
 from typing import Any
 
 from ranwm.reporting.figures import Figure, line_chart
 from ranwm.reporting.page import colour
+from ranwm.reporting.terminal import number, print_table
+
+SCORES = {
+    "rmse": "RMSE",
+    "persistence_rmse": "persistence's",
+    "mae": "MAE",
+    "persistence_mae": "persistence's",
+}
+
+
+def print_scores(title: str, scores: dict[str, Any]) -> None:
+    print_table(
+        f"{title}: {scores['windows']:,} windows, 1 to 5 rows ahead",
+        ["target", "forecaster", *SCORES.values(), "90% interval\ncovers"],
+        [
+            [
+                name,
+                own["forecaster"],
+                *(number(own[key], ",.5g") for key in SCORES),
+                number(own["coverage90"], ".1%"),
+            ]
+            for name, own in scores["targets"].items()
+        ],
+    )
+    for name, own in scores["targets"].items():
+        if own["handed_over"]:
+            print(
+                f"In {100 * own['handed_over']:.3g}% of the windows the history is unlike what "
+                f"the model learned, so {name} repeats its last value or rise there."
+            )
+
+
+def print_left_out(result: dict[str, Any]) -> None:
+    for name, count in result["empty_cells"].items():
+        print(f"No window holds the {count:,} rows where {name} is empty or has a new label.")
+    for name, own in result["wild_values"].items():
+        lines, more = ", ".join(map(str, own["lines"])), own["count"] - len(own["lines"])
+        print(
+            f"Left out as wild values or counter resets of {name}: line {lines}"
+            + (f" and {more:,} more." if more else ".")
+        )
 
 
 def of_whatif(result: dict[str, Any]) -> list[Figure]:

@@ -1,21 +1,20 @@
 """Forecast the rows after a log's last, under controls that the user sets."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ransim_fast import InputError
 from ransim_fast.errors import require_distinct, unknown
 from ranwm.logs import reports
-from ranwm.logs.coverage import covered_value, with_ties_kept
-from ranwm.logs.schema import FORECAST_ROWS, HISTORY_ROWS, Schema
+from ranwm.logs.data.log import Log
+from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema
+from ranwm.logs.model import controls
 from ranwm.reporting.exports import require_new, write_report
 from ranwm.reporting.terminal import print_table
-
-if TYPE_CHECKING:
-    from ranwm.logs.log import Log
 
 CAUTION = "A log cannot be forked: an effect is only as sound as the variation in its controls."
 ENDS = ("mean", "low", "high")
@@ -28,6 +27,7 @@ def whatif(
     set: Sequence[str] = (),
     run: str | None = None,
     report: Path | None = None,
+    time_unit: str | None = None,
 ) -> dict[str, Any]:
     """Forecast 5 rows with 90% intervals, beside what keeping the last controls would give.
 
@@ -37,40 +37,43 @@ def whatif(
         set: COL=VALUE, or COL=V1,V2,V3,V4,V5 row by row. Other controls stay, unless tied to these.
         run: Go on from this run. That of the file's last row if unset.
         report: A new HTML file for the plot.
+        time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
-    from ranwm.logs.log import read_like
-    from ranwm.logs.model import load_model
+    from ranwm.logs.data.reading import read_like
+    from ranwm.logs.model import refusals
+    from ranwm.logs.model.log_model import load_model
 
     require_new(report)
     fitted, manifest = load_model(model)
-    schema = fitted.schema
+    refusals.require_sound(schema := fitted.schema)
     chosen = _parse([set] if isinstance(set, str) else set, schema)
-    log = read_like(Path(file), schema)
+    log = read_like(Path(file), schema, time_unit)
     end = _last_row(log, run, file)
-    past = log.values[end + 1 - HISTORY_ROWS : end + 1]
-    ahead = [
-        with_ties_kept(schema, manifest["settings"], past[-1], {k: v[t] for k, v in chosen.items()})
-        for t in range(FORECAST_ROWS)
-    ]
-    controls = {place: schema.columns[place] for place in schema.places("control")}
-    for place, column in controls.items():
-        if place not in chosen and ahead[0][place] == past[-1, place]:
-            covered_value(column, str(column.shown(past[-1, place])))
+    history = slice(end + 1 - HISTORY_ROWS, end + 1)
+    past = log.values[history]
+    ahead = controls.rows_ahead(log, past[-1], chosen, manifest)
     windows = np.stack([np.r_[past, ahead], np.r_[past, [past[-1]] * FORECAST_ROWS]])
-    changed, kept = schema.decode(fitted.forecast(schema.encode(windows))).swapaxes(0, 1)
+    refusals.require_familiar(fitted, log, end)
+    refusals.require_known_effect(fitted, *windows)
+    changed, kept = fitted.forecast(windows).swapaxes(0, 1)
 
     def by_target(found: np.ndarray) -> dict[str, Any]:
-        return {
-            column.name: dict(zip(ENDS, found[..., index].tolist(), strict=True))
-            for index, column in enumerate(schema.targets)
-        }
+        last_totals = [log.totals[i][end] if i in log.totals else 0 for i in range(len(targets))]
+        ends = np.moveaxis(found + last_totals, -1, 0).tolist()
+        return {name: dict(zip(ENDS, ends[i], strict=True)) for i, name in enumerate(targets)}
 
+    targets = [column.name for column in schema.targets]
+    columns = {place: schema.columns[place] for place in schema.places("control")}
     result = {
         "run": log.run_names[log.run[end]],
         "step_s": schema.step_s,
-        "controls": {c.name: [c.shown(row[i]) for row in ahead] for i, c in controls.items()},
-        "last_controls": {c.name: c.shown(past[-1, i]) for i, c in controls.items()},
-        "history": {c.name: past[:, i].tolist() for i, c in enumerate(schema.targets)},
+        "controls": {c.name: [c.shown(row[i]) for row in ahead] for i, c in columns.items()},
+        "last_controls": {c.name: c.shown(past[-1, i]) for i, c in columns.items()},
+        "history": {
+            name: log.totals.get(i, log.values[:, i])[history].tolist()
+            for i, name in enumerate(targets)
+        },
+        "forecasters": dict(zip(targets, fitted.forecasters, strict=True)),
         "targets": by_target(changed),
         "if_unchanged": by_target(kept),
     }
@@ -98,19 +101,27 @@ def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
                 f"write {name}=VALUE, or {FORECAST_ROWS} values between commas; "
                 "decimals take a point"
             )
-        chosen[place] = [covered_value(column, w) for w in words] * (FORECAST_ROWS // len(words))
+        values = [controls.covered_value(column, word) for word in words]
+        chosen[place] = values * (FORECAST_ROWS // len(words))
     return chosen
 
 
-def _last_row(log: "Log", run: str | None, file: Path) -> int:
+def _last_row(log: Log, run: str | None, file: Path) -> int:
+    run = run and re.sub(r"\s", " ", run)
     if run is not None and run not in log.run_names:
         raise unknown("run", run, log.run_names[:100])
-    written_last = int(log.places.argmax())
+    written_last = int(log.lines.argmax())
     own = log.run[written_last] if run is None else log.run_names.index(run)
     end = int(np.flatnonzero(log.run == own)[-1])
     if run is None and end != written_last and len(log.run_names) > 1:
         raise InputError(
             f"{file} has several runs and is not in order of time; choose one with --run"
+        )
+    first = max(end + 1 - HISTORY_ROWS, 0)
+    for row, place in np.argwhere(log.is_wild[first : end + 1])[-1:]:
+        raise InputError(
+            f"{file}: line {log.lines[first + row]} is in the history, and has a wild value or a "
+            f"counter reset in {log.schema.columns[place].name}"
         )
     if end + 1 - HISTORY_ROWS not in log.starts(HISTORY_ROWS):
         raise InputError(
@@ -155,4 +166,7 @@ def show(result: dict[str, Any]) -> None:
             for t in range(FORECAST_ROWS)
         ],
     )
+    for name, forecaster in result["forecasters"].items():
+        if forecaster in ("persistence", "trend"):
+            print(f"Nothing forecast {name} better than {forecaster}, which ignores the controls.")
     print(CAUTION)

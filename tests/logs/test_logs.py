@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 import torch
 
-from ranwm.logs import training
+from ranwm.logs.data.log import cut
+from ranwm.logs.data.reading import read_like
 from ranwm.logs.fit import fit
-from ranwm.logs.log import read_like
-from ranwm.logs.model import load_model
-from ranwm.logs.scoring import cut
+from ranwm.logs.model import training, validation
+from ranwm.logs.model.log_model import load_model
 
 COLUMNS = "--time time --run run --controls prb rest mode --targets mbps backlog rsrp"
 
@@ -84,11 +84,11 @@ def test_unseen_runs_are_forecast_to_the_noise_with_intervals_that_hold(run, mod
 def test_the_intervals_shown_are_those_that_are_scored(model, unseen):
     fitted = load_model(model)[0]
     log = read_like(Path("new.csv"), fitted.schema)
-    windows = fitted.schema.encode(cut(log.values, log.starts()[:200]))
-    (mean, low, high), (same, tail) = fitted.forecast(windows), fitted.judge(windows)
-    inside = (low <= windows[:, 4:, :3]) & (windows[:, 4:, :3] <= high)
-    assert mean == pytest.approx(same, abs=1e-5)
-    assert (inside == (tail >= fitted.tails.numpy())).mean() > 0.998
+    windows = cut(log.values, log.starts()[:200])
+    (mean, low, high), judged = fitted.forecast(windows), fitted.judge(windows)
+    truth = windows[:, 4:, :3]
+    assert mean - truth == pytest.approx(judged.error)
+    assert (((low <= truth) & (truth <= high)) == judged.is_covered).mean() > 0.998
 
 
 def test_whatif_recovers_the_effects_and_moves_tied_controls(run, model, unseen):
@@ -161,11 +161,11 @@ def test_a_messy_copy_scores_as_the_clean_file(run, refused, model, unseen):
 
 def test_validation_leaves_whole_runs_out_and_shares_no_row():
     runs = np.repeat(np.arange(7), [50, 10, 40, 30, 20, 20, 10])
-    folds = training.folds_of(runs)
+    folds = validation.folds_of(runs)
     assert all(len(set(folds[runs == run])) == 1 for run in range(7))
     assert sorted(np.bincount(folds)) == [30, 30, 30, 40, 50]
     starts = np.arange(100)
-    kept = training.apart_from(starts, starts[training.folds_of(0 * starts) == 2])
+    kept = starts[validation.is_apart(starts, starts[validation.folds_of(0 * starts) == 2])]
     assert kept.tolist() == [*range(32), *range(68, 100)]
 
 
@@ -174,7 +174,7 @@ def test_fit_resumes_to_the_same_weights_and_names_its_faults(run, refused, unse
     whole = run(f"{line} --out whole")
     assert (whole["runs"], whole["validation"]["windows"]) == (2, 784)
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(training, "judge", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(training, "fit_linear", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         run(f"{line} --out parts")
     run(f"{line} --out parts")
     assert len({Path(k, "weights.safetensors").read_bytes() for k in ("whole", "parts")}) == 1
@@ -194,7 +194,7 @@ def test_fit_resumes_to_the_same_weights_and_names_its_faults(run, refused, unse
 
 
 def test_the_loss_runs_on_another_device(model, unseen):
-    network = load_model(model)[0].networks[0].to("meta")
+    network = load_model(model)[0].ensemble.networks[0].to("meta")
     with torch.device("meta"):
         losses = network.loss(torch.zeros(2, 3, 9, 7), 1.0)
     assert {loss.device.type for loss in losses.values()} == {"meta"}
@@ -215,12 +215,14 @@ def test_import_joins_users_files_and_leaves_stale_rows_out(run, refused):
         SCOPE_HEADER + rows(16 * 10**11, 2) + rows(17 * 10**11, 3)
     )
     Path("raw/8_metrics.csv").write_text(SCOPE_HEADER)
+    Path("raw/9_metrics.csv").write_text("Timestamp,dl_mcs\n1700000000000,9\n")
     Path("raw/bs1.csv").write_text("another,format\n")
     found = run("logs import raw --out table.csv")
     assert (found["stale_rows"], found["empty_files"]) == (
         {"=bs1/7_metrics.csv": 2},
         ["8_metrics.csv"],
     )
+    assert "slice_id" in found["unread_files"].pop("9_metrics.csv") and not found["unread_files"]
     table = pl.read_csv("table.csv").select("run", "time_ms", "slice_prb", "dl_mbps", "dl_mcs")
     assert table.rows()[:2] == [
         ("'=bs1/7", 17 * 10**11, 6, 0.5, None),

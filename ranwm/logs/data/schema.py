@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -19,6 +21,10 @@ TARGET_KNOTS = 48  # more, at its quantiles
 Role = Literal["target", "control", "context"]
 
 
+def plain_label(text: str) -> str:
+    return re.sub(r"\s", " ", text.strip().lower())
+
+
 class Column(msgspec.Struct, frozen=True):
     name: str
     role: Role
@@ -29,9 +35,10 @@ class Column(msgspec.Struct, frozen=True):
     unit: float = 1.0
     likelihood: Likelihood = "linear"
     knots: tuple[float, ...] = ()  # its few values, or steps from low to high
+    is_counter: bool = False  # it is cumulative, so its values here are each row's increase
 
     @classmethod
-    def of_numbers(cls, name: str, role: Role, values: np.ndarray) -> Column:
+    def of_numbers(cls, name: str, role: Role, values: np.ndarray, is_counter: bool) -> Column:
         """A stock that is often near zero and sometimes huge gets the `log` likelihood."""
         low, high, spread = float(values.min()), float(values.max()), float(values.std())
         is_stock = role != "control" and low >= 0 and spread > 0.8 * values.mean() > 0
@@ -42,8 +49,8 @@ class Column(msgspec.Struct, frozen=True):
             knots = np.unique(np.r_[np.linspace(low, high, EVEN_KNOTS), quantiles])
         ends = tuple(knots.tolist())
         if is_stock:
-            return cls(name, role, (), low, high, 0.0, spread, "log", ends)
-        return cls(name, role, (), low, high, low - spread, spread, "linear", ends)
+            return cls(name, role, (), low, high, 0.0, spread, "log", ends, is_counter)
+        return cls(name, role, (), low, high, low - spread, spread, "linear", ends, is_counter)
 
     @property
     def ramps(self) -> list[tuple[float, float]]:
@@ -54,6 +61,9 @@ class Column(msgspec.Struct, frozen=True):
     def shown(self, value: float) -> str | float:
         return self.labels[int(value)] if self.labels else float(value)
 
+    def text(self, value: float) -> str:
+        return self.labels[int(value)] if self.labels else f"{value:g}"
+
 
 class Schema(msgspec.Struct, frozen=True, dict=True):
     time: str
@@ -61,6 +71,8 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
     columns: tuple[Column, ...]  # targets, then controls, then context
     step_s: float  # the median between rows
     gap_steps: float
+    time_unit: str | None = None
+    rounding_s: float = 0.0  # of the time stamps, where that lets two reports share one
 
     def places(self, role: Role) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.role == role]
@@ -99,7 +111,28 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
         ]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
+    def indicators(self, values: np.ndarray, places: Sequence[int]) -> np.ndarray:
+        """Inputs in 0..1 for a linear fit: one for each label, or each span between two knots."""
+        parts = []
+        for place in places:
+            own, column = values[..., place, None], self.columns[place]
+            if column.labels:
+                parts.append(own == np.arange(len(column.labels)))
+            else:
+                parts.append(((own - column.knots[:-1]) / np.diff(column.knots)).clip(0, 1))
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def accumulated(self, ahead: np.ndarray) -> np.ndarray:
+        """(..., rows ahead, targets), with a counter's increases summed since the last row."""
+        is_counter = [column.is_counter for column in self.targets]
+        return np.where(is_counter, ahead.cumsum(-2), ahead) if any(is_counter) else ahead
+
+    def floored(self, targets: np.ndarray, last: np.ndarray | float = 0) -> np.ndarray:
+        """What never was negative, in the fitted log or in the `last` row, does not become so."""
+        lowest = np.minimum([column.low for column in self.targets], last)
+        return np.maximum(targets, np.where(lowest >= 0, 0, -np.inf))
+
     def decode(self, targets: np.ndarray) -> np.ndarray:
-        """(..., targets) back in their own units. What never was negative does not become so."""
-        origin, unit, low = np.array([(c.origin, c.unit, c.low) for c in self.targets]).T
-        return np.maximum(origin + unit * targets, np.where(low >= 0, 0, -np.inf))
+        """(..., targets) back in their own units."""
+        origin, unit = np.array([(column.origin, column.unit) for column in self.targets]).T
+        return self.floored(origin + unit * targets)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ranwm.logs.schema import HISTORY_ROWS, Schema
+from ranwm.logs.data.schema import HISTORY_ROWS, Schema
 from ranwm.models.distributions import Distribution, Gaussian, HurdleGamma
 from ranwm.models.heads import RAW, Families, Heads, Scales
 from ranwm.models.layers import Linear, mlp, normalise

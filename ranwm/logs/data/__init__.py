@@ -1,0 +1,1 @@
+"""A user's KPI table as ordered rows, cleaned and cut into windows."""

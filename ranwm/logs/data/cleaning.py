@@ -1,0 +1,92 @@
+"""Finds the wild values of a column, and tells a cumulative counter from a level."""
+
+import numpy as np
+
+# The sizes of what equipment writes for "no reading": the ends of integer types, and nines.
+NEVER_READINGS = [2.0**bits - less for bits in (31, 32, 63, 64) for less in (1, 2)]
+INVALID_CODES = [
+    *(2.0**bits - less for bits in (15, 16, 31, 32, 63, 64) for less in (0, 1, 2)),
+    *(10.0**digits - 1 for digits in range(3, 11)),
+    127,
+    255,
+]
+FAR = 10  # an empty stretch this many times the reach of the values before it
+ABSURD = 1e5
+RARE_SHARE = 0.01
+VARIED = 10  # distinct values
+RESETS_PER_RISE = 0.05
+
+
+def find_wild(values: np.ndarray) -> np.ndarray:
+    """Which of a column's values, in order of time, cannot be readings.
+
+    They lie beyond a wide empty stretch. Real bursts can too, so that alone is not enough.
+    """
+    is_wild = np.zeros(len(values), bool)
+    while not np.isnan(rest := np.where(is_wild, np.nan, values)).all():
+        found = _wild_above(rest) | _wild_above(-rest) | _minus_one(rest)
+        if found.any():
+            found &= (rest < 0) | (rest > np.nanmedian(rest))  # an outage is a reading
+        if not found.any():
+            break
+        is_wild |= found
+    return is_wild
+
+
+def _wild_above(values: np.ndarray) -> np.ndarray:
+    known = np.sort(values[~np.isnan(values)])
+    quartile, median = known[len(known) // 4], known[len(known) // 2]
+    distinct = known[np.r_[True, np.diff(known) > 0]]
+    gaps, reach = np.diff(distinct), distinct[:-1] - quartile
+    is_wild = np.zeros(len(values), bool)
+    for edge in np.flatnonzero((distinct[:-1] >= median) & (gaps > FAR * reach)):
+        is_beyond, count_below = values > distinct[edge], edge + 1
+        span = reach[edge] or distinct[edge] - distinct[0]
+        if gaps[edge] <= FAR * span:
+            continue
+        is_rare = is_beyond.sum() <= max(2, RARE_SHARE * len(known))
+        if count_below >= VARIED and gaps[edge] > ABSURD * span:
+            is_wild |= is_beyond
+        elif count_below >= 4 and is_rare:
+            is_wild |= is_beyond & ~_in_a_burst(values, is_beyond)
+        is_wide_code = np.abs(values) >= 2**15 - 2
+        is_wild |= is_beyond & is_invalid_code(values) & (is_wide_code | (count_below >= 4))
+    return is_wild
+
+
+def _in_a_burst(values: np.ndarray, is_beyond: np.ndarray) -> np.ndarray:
+    """A real burst lasts and varies. A glitch is over at once, or repeats one value."""
+    spell = np.cumsum(~is_beyond)
+    varies = is_beyond[1:] & is_beyond[:-1] & (np.diff(values) != 0)
+    return np.bincount(spell[1:], varies, spell[-1] + 1)[spell] >= 2
+
+
+def _minus_one(values: np.ndarray) -> np.ndarray:
+    """A code for no reading, in a column that does not otherwise count down through 0."""
+    is_code = values == -1
+    if not is_code.any():
+        return is_code
+    others = np.unique(values[~is_code & ~np.isnan(values)])
+    is_apart = len(others) >= VARIED and others[0] >= 0 and (others[0] > 1 or (others % 1).any())
+    return is_code & is_apart
+
+
+def is_invalid_code(values: np.ndarray) -> np.ndarray:
+    return np.isin(np.abs(values), INVALID_CODES)
+
+
+def is_counter(values: np.ndarray, follows: np.ndarray) -> bool:
+    """It only rises, but for a rare reset or wrap. A queue that is flushed also rests at zero."""
+    changes = np.diff(values)[follows[1:]]
+    rises, falls = (changes > 0).sum(), (changes < 0).sum()
+    if rises < VARIED or falls > RESETS_PER_RISE * rises:
+        return False
+    after_fall = np.flatnonzero((np.diff(values[:-1]) < 0) & follows[1:-1]) + 1
+    return bool(2 * (values[after_fall + 1] == values[after_fall]).sum() <= falls)
+
+
+def increases(totals: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    """A counter's rise in each row. Where there is no row before, the next row's stands in."""
+    rises = np.where(follows, np.diff(totals, prepend=np.nan), np.nan)
+    next_rises = np.r_[rises[1:], np.nan]
+    return np.where(np.isnan(rises) & (next_rises >= 0), next_rises, rises)

@@ -1,0 +1,155 @@
+"""Trains a log's model, and judges it by twins that each leave a fold out."""
+
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import connected_components
+
+from ransim_fast import InputError
+from ransim_fast.threads import spans
+from ranwm import progress
+from ranwm.logs.data.log import Log, cut
+from ranwm.logs.data.schema import HISTORY_ROWS
+from ranwm.logs.model import log_model, validation
+from ranwm.logs.model.accuracy import WINDOWS_AT_ONCE, summarise
+from ranwm.logs.model.ensemble import Ensemble
+from ranwm.logs.model.familiar import UsualLevels
+from ranwm.logs.model.linear import fit_linear, linear_means
+from ranwm.logs.model.log_model import Judged, LogModel
+from ranwm.seeds import generator
+from ranwm.trainer import fit, on_device
+from ranwm.weights import seeded
+from ranwm.workers import Advance, Workers
+
+BATCH = 64  # windows for each member
+LEARNING_RATE = 6e-3
+WEIGHT_DECAY = 0.1
+TWINS_PER_FOLD = 2
+RELATED = 0.15  # correlation of two targets' changes
+SAMPLE = 30_000  # windows, for the scales, the regressions and the validation
+FULL_PENALTY_WINDOWS = 15_000  # a longer log needs less
+
+
+class LogTraining:
+    def __init__(self, log: Log, starts: np.ndarray, seed: int, device: torch.device) -> None:
+        self.log, self.starts, self.seed, self.device = log, starts, seed, device
+        self.encoded, fold = log.schema.encode(log.values), validation.folds_of(log.run[starts])
+        is_outside = [validation.is_apart(starts, starts[fold == own]) for own in np.unique(fold)]
+        if not all(map(np.any, is_outside)):
+            raise InputError(f"{len(starts)} windows are too few to hold some out for validation")
+        self.outside = [starts[own] for own in is_outside]
+
+        # The sample has some of every fold, however small.
+        is_sampled = np.diff(fold, prepend=-1) != 0
+        is_sampled[:: 1 + len(starts) // SAMPLE] = True
+        self.sample, self.fold = cut(log.values, starts[is_sampled]), fold[is_sampled]
+        self.sample_outside = [own[is_sampled] for own in is_outside]
+        self.groups = related_targets(self.sample[:, :, : len(log.schema.targets)])
+
+    def default_steps(self) -> int:
+        return int(np.clip(12 * len(self.starts) ** 0.5, 1200, 4000))
+
+    def run(self, members: int, steps: int, folder: Path, threads: int) -> tuple[LogModel, Any]:
+        """The model of the whole log, and the scores of its twins on what they left out."""
+        schema = self.log.schema
+        ensemble, twins = self._train_ensembles(members, steps, folder, threads)
+        linear, *linear_twins = fit_linear(
+            schema, self.sample, [np.ones(len(self.sample), bool), *self.sample_outside]
+        )
+        errors, tails = self._held_out_errors(twins, linear_twins, threads)
+        forecasters = validation.best_forecasters(errors)
+        error = log_model.picked(errors, forecasters)
+        ensemble.tails.copy_(torch.as_tensor(validation.tail_levels(tails)))
+        model = LogModel(
+            schema,
+            ensemble,
+            forecasters,
+            validation.margins_of(error),
+            validation.margins_of(errors["trend"]),
+            linear,
+            UsualLevels.fit(schema, self.log.values),
+        )
+        has_own_intervals = log_model.has_own_intervals(schema, forecasters)
+        is_covered = validation.covered_out_of_fold(self.fold, error, tails, has_own_intervals)
+        judged = Judged(error, errors["persistence"], is_covered, np.zeros_like(is_covered[:, 0]))
+        return model, summarise(model, judged)
+
+    def _held_out_errors(
+        self, twins: Ensemble, linear_twins: list[np.ndarray], threads: int
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Each forecaster's errors on the sample, and the network's tails."""
+        schema, truth = self.log.schema, log_model.truth_of(self.log.schema, self.sample)
+        linear, network, tails = np.empty((3, *truth.shape))
+        per_fold = twins.members // len(linear_twins)
+
+        def forecast(chosen: np.ndarray) -> None:
+            fold, windows = self.fold[chosen[0]], self.sample[chosen]
+            voters = slice(fold * per_fold, (fold + 1) * per_fold)
+            linear[chosen] = linear_means(schema, linear_twins[fold], windows)
+            network[chosen], tails[chosen] = twins.means_and_tails(windows, voters=voters)
+
+        by_fold = [np.flatnonzero(self.fold == fold) for fold in range(len(linear_twins))]
+        parts = [own[part] for own in by_fold for part in spans(len(own), WINDOWS_AT_ONCE)]
+        Workers(threads).tracked("validating", forecast, parts)
+        means = log_model.simple_means(schema, self.sample)
+        means |= {"linear": schema.accumulated(linear), "network": schema.accumulated(network)}
+        return {name: own - truth for name, own in means.items()}, tails
+
+    def _train_ensembles(
+        self, members: int, steps: int, folder: Path, threads: int
+    ) -> tuple[Ensemble, Ensemble]:
+        allowed = {
+            "twins": [own for own in self.outside for _ in range(TWINS_PER_FOLD)],
+            "model": [self.starts] * members,
+        }
+        ensembles = {
+            name: seeded(partial(Ensemble, self.log.schema, self.groups, len(own)), self.seed)
+            for name, own in allowed.items()
+        }
+
+        def train(job: tuple[str, int], advance: Advance) -> None:
+            name, group = job
+            checkpoint = folder / f"{name}-{group}.checkpoint"
+            self._train(ensembles[name].networks[group], allowed[name], steps, checkpoint, advance)
+
+        # A thread for each network is quicker than threads inside one, and changes no bit.
+        jobs = list(product(allowed, range(len(self.groups))))
+        with progress.bar("fitting", steps * len(jobs)) as advance:
+            Workers(threads).map(train, jobs, advance)
+        return ensembles["model"], ensembles["twins"]
+
+    def _train(
+        self,
+        network: Any,
+        allowed: list[np.ndarray],
+        steps: int,
+        checkpoint: Path,
+        advance: Advance,
+    ) -> None:
+        """`allowed` holds each member's windows."""
+        penalty = min(1, FULL_PENALTY_WINDOWS / len(self.starts)) ** 0.5
+        network.fit_scales(torch.as_tensor(self.log.schema.encode(self.sample)))
+
+        def loss_at(step: int) -> dict[str, torch.Tensor]:
+            advance(1)
+            rng = generator(checkpoint.stem, self.seed, step)
+            chosen = np.stack([own[rng.integers(len(own), size=BATCH)] for own in allowed])
+            return network.loss(torch.as_tensor(cut(self.encoded, chosen)), penalty)
+
+        with on_device(network, self.device):
+            parameters = dict(network.named_parameters())
+            fit(parameters, loss_at, steps, LEARNING_RATE, checkpoint, "", decay=WEIGHT_DECAY)
+
+
+def related_targets(windows: np.ndarray) -> list[list[int]]:
+    """Groups of targets whose changes go together, at once or a little apart."""
+    earlier, now, later = (windows[:, t + 2] - windows[:, t] for t in range(2, HISTORY_ROWS + 3, 2))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        found = np.abs(np.corrcoef(np.hstack([now, earlier, later]).T))[: now.shape[1]]
+    strongest = np.nan_to_num(found).reshape(len(found), 3, -1).max(1)
+    count, group = connected_components(strongest > RELATED, directed=False)
+    return [np.flatnonzero(group == index).tolist() for index in range(count)]

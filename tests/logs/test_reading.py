@@ -1,0 +1,129 @@
+"""What a table becomes before any model sees it."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ransim_fast import InputError
+from ranwm.logs.data import cleaning
+from ranwm.logs.data.reading import read_like, read_new
+
+ROWS = 600
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, time="time", control="prb", target="mbps", run=(), unit=None):
+        text = content if isinstance(content, str) else pl.DataFrame(content).write_csv()
+        (tmp_path / "log.csv").write_text(text)
+        roles = {"target": [target], "control": [control], "context": []}
+        return read_new(tmp_path / "log.csv", time, run, roles, [], 1.8, unit)
+
+    return read
+
+
+def walk(rows=ROWS, seed=0):
+    return 50 + np.random.default_rng(seed).normal(size=rows).cumsum().round(2)
+
+
+def test_a_drive_test_with_rounded_stamps_is_one_unbroken_run(read):
+    """Reports come about a second apart, so some seconds have two and some have none."""
+    seconds = (np.arange(ROWS) + np.random.default_rng(0).uniform(0, 1.4, ROWS)).astype(int)
+    rows = [
+        f"2019.12.16_13.{s // 60:02}.{s % 60:02},{'5G' if t % 40 < 25 else 'LTE'},-,{t % 7}"
+        for t, s in enumerate(np.sort(seconds))
+    ]
+    assert {*np.diff(np.sort(seconds))} == {0, 1, 2}
+    header = "Timestamp,NetworkMode,RSSI,DL_bitrate"
+    log = read("\n".join([header, *rows]), "Timestamp", "NetworkMode", "DL_bitrate")
+    assert (log.schema.step_s, len(log.starts())) == (1, ROWS - 8)
+    assert log.values[:, 0].tolist() == [t % 7 for t in range(ROWS)]
+
+
+def test_quick_reports_under_coarse_stamps_are_told_from_several_cells(read):
+    stamps = np.arange(ROWS) // 4
+    log = read({"time": stamps, "prb": 1, "mbps": walk()})
+    assert (log.schema.step_s, log.values[:, 0].tolist()) == (0.25, walk().tolist())
+
+    cells = np.stack([walk(ROWS // 4, seed) for seed in range(4)], axis=1).ravel()
+    with pytest.raises(InputError, match=r"line 2 and line 3 differ.*add their column to --run"):
+        read({"time": stamps, "prb": 1, "mbps": cells})
+    visit = {"time": np.r_[:ROWS, 100:150], "prb": 1, "mbps": np.r_[walk(), walk(50, 1) + 30]}
+    with pytest.raises(InputError, match="add their column to --run"):
+        read(visit)
+
+
+def test_an_unlikely_step_needs_its_unit(read, tmp_path):
+    table = {"time": 1000 * np.arange(30), "prb": 1, "mbps": walk(30)}
+    with pytest.raises(InputError, match=r"1,000 apart.*--time-unit"):
+        read(table)
+    with pytest.raises(InputError, match="unknown time unit"):
+        read(table, unit="fortnights")
+    assert read(table | {"time": 900 * np.arange(30)}).schema.step_s == 900
+    assert read(table, unit="s").schema.step_s == 1000
+    schema = read(table, unit="ms").schema
+    assert schema.step_s == 1 and len(read_like(tmp_path / "log.csv", schema).starts()) == 22
+
+
+def test_any_kind_of_space_names_the_same_run(read):
+    names = ["cell 1", "cell\xa01", "cell\u202f1"] * 10
+    log = read({"time": range(30), "prb": 1, "mbps": walk(30), "run": names}, run=["run"])
+    assert (log.run_names, len(log.starts())) == (["cell 1"], 22)
+
+
+def test_a_log_without_a_header_keeps_its_first_row(read):
+    log = read("".join(f"{t},{t % 3},{t % 7}.5\n" for t in range(30)), "1", "2", "3")
+    assert log.values[:2].tolist() == [[0.5, 0], [1.5, 1]] and len(log.values) == 30
+
+
+@pytest.mark.parametrize(
+    ("rows", "values"),
+    [
+        ([123], 4294967295),
+        ([0, 599], [-9999, 1e15]),
+        ([50, 300], [2000.5, 4.2e9]),
+        (range(200, 290), 65535),
+        (range(0, ROWS, 9), -1),
+        (range(100, 130), 4294967000 - np.arange(30)),
+    ],
+)
+def test_wild_values_are_left_out_and_named(read, rows, values):
+    mbps = np.random.default_rng(0).uniform(10, 30, ROWS)
+    mbps[list(rows)] = values
+    log = read({"time": range(ROWS), "prb": 1, "mbps": mbps})
+    named = {"count": len(rows), "lines": [row + 2 for row in rows][:20]}
+    assert (log.wild_values(), log.empty_cells()) == ({"mbps": named}, {})
+    assert 10 < log.schema.targets[0].low < log.schema.targets[0].high < 30
+
+
+def test_real_extremes_are_not_wild():
+    rng = np.random.default_rng(0)
+    congested, outage = rng.uniform(0, 500, ROWS), rng.normal(100, 0.1, ROWS)
+    congested[100:105], outage[7] = [4e4, 9e4, 18e4, 18e4, 7e4], 0
+    video = np.where(rng.random(ROWS) < 0.1, rng.uniform(2e4, 9e4, ROWS), rng.integers(0, 20, ROWS))
+    rare_errors, snr_db = (np.arange(ROWS) == 9) * 40.0, rng.integers(-1, 30, ROWS) * 1.0
+    for values in (congested, outage, video, rare_errors, snr_db, rng.lognormal(0, 1.5, ROWS)):
+        assert not cleaning.find_wild(values).any()
+
+
+def test_a_counter_becomes_its_rises_whatever_breaks_it(read):
+    rises = np.random.default_rng(0).integers(100, 200, ROWS)
+    totals = rises.cumsum()
+    totals[400:] -= totals[399]
+    totals[100] = 2**32 - 1
+    log = read({"time": range(ROWS), "prb": 1, "mbps": totals})
+    assert log.wild_values()["mbps"]["lines"] == [102, 402]
+    assert log.values[401:, 0].tolist() == rises[401:].tolist()
+
+    flushed_queue = np.tile(np.r_[1:51, [0] * 50], 6) * 1.0
+    assert not cleaning.is_counter(flushed_queue, np.arange(ROWS) > 0)
+
+
+def test_exploras_bursts_are_kept(public_data):
+    path = Path(public_data, "explora", "kpis.csv")
+    kpis = pl.read_csv(path, n_rows=1).select("^.*_(mbps|buffer_bytes|packets)$").columns
+    roles = {"target": kpis, "control": ["embb_prb"], "context": []}
+    log = read_new(path, "time", ["run"], roles, [], 1.8)
+    assert (log.wild_values(), log.totals, len(log.starts())) == ({}, {}, 16_712)
