@@ -21,6 +21,7 @@ VERBS = {
     "play": "write a page that plays episodes, with a map and forecasts",
     "study": "tune, collect, train, run DAgger and evaluate, from nothing",
     "sweep": "compare controllers at each value of a scenario key",
+    "trust": "let a stored folder run the rule or model that it names",
     "logs": "the verbs for KPI logs of real networks",
     "adhoc": "the verbs for ad hoc networks",
 }

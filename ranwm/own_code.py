@@ -11,7 +11,7 @@ import numpy as np
 from ransim_fast import InputError, Rule, Scenario
 from ransim_fast.references import is_reference, load_instance, load_object, require_members
 from ransim_fast.rules import UserRule, resolved
-from ranwm import storage
+from ranwm import consent, storage
 from ranwm.planning.cem import Search
 from ranwm.planning.planner import Planner
 from ranwm.planning.protocol import Controller
@@ -94,11 +94,22 @@ def describe_rule(rule: Rule) -> dict[str, Any]:
         is_found = False
     if not is_found:
         raise InputError(f"to be stored, the rule {rule.name} must be at the top level of a module")
+    consent.give(str(rule.name))
     source = Path(rule.name.function.__code__.co_filename)
     return {"rule": rule.name, "box": _box(rule), "rule_digest": _digest([source])}
 
 
+def named_by(manifest: dict[str, Any]) -> list[str]:
+    """The references to code in a stored controller or data set."""
+    model = manifest.get("model")
+    names = [manifest.get("rule"), model.get("reference") if isinstance(model, dict) else None]
+    return [name for name in names if isinstance(name, str) and ":" in name]
+
+
 def stored_rule(manifest: dict[str, Any], scenario: Scenario) -> Rule:
+    """Its rule, once the user has consented to all the code that the manifest names."""
+    for reference in named_by(manifest):
+        consent.require(reference)
     rule = Rule.named(manifest["rule"], scenario)
     if manifest.get("box", _box(rule)) != _box(rule):
         raise storage.CodeChanged(f"the rule {rule.name} no longer has the box {manifest['box']}")

@@ -26,6 +26,10 @@ class CodeChanged(InputError):
     """A user's rule or model no longer fits what was stored for it."""
 
 
+class Untrusted(InputError):
+    """A manifest names code that the user has not consented to. The message is its place."""
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears under its name only once it is whole."""
@@ -140,6 +144,11 @@ def opened(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
 def blamed(folder: Path, kind: str) -> Iterator[None]:
     try:
         yield
+    except Untrusted as target:
+        raise InputError(
+            f"the {kind} in {folder} would run {target}, which you have not named yourself. "
+            f"If you trust that code, run: ranwm trust {shlex.quote(str(folder))}"
+        ) from None
     except (NotFound, CodeChanged) as error:
         raise InputError(f"the {kind} in {folder} uses your own code, but {error}") from None
     except (

@@ -9,7 +9,7 @@ from ransim_fast import PHYSICS_VERSION, InputError
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.references import is_reference
 from ransim_fast.threads import thread_count
-from ranwm import cli, own_code, progress, storage
+from ranwm import cli, consent, own_code, progress, storage
 from ranwm.controllers import load_controller
 from ranwm.data.dataset import Dataset, load_dataset
 from ranwm.mix import require_alike
@@ -65,6 +65,7 @@ def train(
             raise InputError(f"{model} trains itself, and takes only --data and --seed")
         own = own_code.new_model(model, datasets[0].rule)
         storage.claim(out, job)
+        consent.give(model)
         with torch_threads(threads):
             own.fit(datasets, seed)
         result: dict[str, Any] = {"steps": None, "loss_before": {}, "loss": {}}

@@ -13,6 +13,14 @@ settings.register_profile("long", max_examples=1500, deadline=None, database=Non
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """What tests consent to stays out of the developer's own settings."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("settings")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def nominal():
     return Scenario.load("nominal")
