@@ -98,6 +98,7 @@ def collect(
         "theta": dict(zip(box.names, tuned.theta_for(first).tolist(), strict=True)),
         "recipe": asdict(recipe),
         "seeds": [[all_seeds.start, all_seeds.stop]],
+        "controller_seeds": [[s.start, s.stop] for s in getattr(behaviour, "seen_seeds", ())],
         **storage.describe(scenarios),
     }
     return dataset.write_dataset(

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import require_distinct
 from ransim_fast.references import is_reference, load_instance
 from ransim_fast.rules import resolved
 from ranwm import own_code, storage
 from ranwm.planning.cem import Search
+from ranwm.planning.experience import Experience
 from ranwm.planning.fixed import Fixed
 from ranwm.planning.oracle import Oracle
 from ranwm.planning.planner import Planner
@@ -77,6 +80,12 @@ def with_budget(controller: Controller, samples: int | None, iterations: int | N
     return replace(controller, search=replace(controller.search, **budget))
 
 
+def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:
+    """Those of the shipped tuning, if a planner falls back on it. Old manifests omit them."""
+    shipped = baseline(fixed.rule)
+    return shipped.seen_seeds if np.array_equal(shipped.theta, fixed.theta) else ()  # type: ignore[arg-type]
+
+
 def _read(folder: Path) -> Fixed | Planner:
     with storage.opened(folder, "controller") as manifest:
         scenarios = tuple(Scenario.from_dict(table) for table in manifest["scenarios"])
@@ -86,15 +95,18 @@ def _read(folder: Path) -> Fixed | Planner:
         fixed = Fixed(rule.name, theta, scenarios, seen)
         if manifest["controller"] == "fixed":
             return fixed
-        search = Search(**manifest["search"])
+        search, experience = Search(**manifest["search"]), Experience.of_manifest(manifest)
+        seen = (*seen, *_tuning_seeds(fixed))
         if manifest["controller"] == "own model":
             own = own_code.new_model(manifest["model"]["reference"], rule)
             own_code.load_state(folder, own, manifest["model"]["tensors"])
-            return Planner(own, search, fixed, seen, scenarios[0])
+            return Planner(own, search, fixed, seen, experience)
 
         from ranwm.models.base import Shape
         from ranwm.models.families import new_model
         from ranwm.weights import load_weights
 
         model = load_weights(folder, new_model(Shape(**manifest["model"]), scenarios[0], rule))
-        return Planner(model, search, fixed, seen)
+        if "peaks" in manifest:
+            model.scales.peak.copy_(model.scales.peak.new_tensor(manifest["peaks"]))
+        return Planner(model, search, fixed, seen, experience)

@@ -11,6 +11,7 @@ from ransim_fast.engine_config import engine_for
 from ranwm.seeds import generator
 
 CELL_COUNTS = (3, 3, 7, 3, 3, 2, 3, 3, 7, 3, 3, 12, 3, 3, 4, 3, 3, 7, 3, 3, 1, 3, 3, 19)
+LOAD_SPAN = 2**0.5  # a varied load is at most this many times smaller or larger
 
 
 def load_scenarios(sources: Sequence[str | Scenario] | str | Path | Scenario) -> list[Scenario]:
@@ -54,7 +55,27 @@ def widen(bases: Sequence[Scenario], count: int, seed: int) -> list[Scenario]:
     return [_vary(bases[i % len(bases)], i, generator("mix", seed, i)) for i in range(count)]
 
 
+def unvaried(variation: Scenario, index: int, seed: int) -> Scenario:
+    """What `widen` made this variation from, but for its bursts and its number of cells."""
+    again = _vary(variation, index, generator("mix", seed, index))  # by the same factors
+
+    def before(once: float, twice: float) -> float:
+        return float(f"{once * once / twice:.12g}") if twice else 0.0
+
+    changes: dict[str, Any] = {
+        "name": variation.name.removesuffix(f"-{index}"),
+        "bursts": [],
+        "cloud.tenants": before(variation.cloud.tenants, again.cloud.tenants),
+    }
+    for name, item in variation.slices.items():
+        changes[f"slices.{name}.load"] = before(item.load, again.slices[name].load)
+    once, twice = cost.weights(variation), cost.weights(again)
+    weights = {name: before(once[name], twice[name]) for name in once}
+    return cost.with_weights(variation.replace(changes), weights)
+
+
 def _vary(base: Scenario, index: int, rng: np.random.Generator) -> Scenario:
+    """Stored data sets rely on these draws and their order, since `unvaried` repeats them."""
     cells, is_placed = base.cells, base.sites or any(t.cell for t in base.traces.values())
     if not is_placed and (wanted := CELL_COUNTS[index % len(CELL_COUNTS)]) != 3:
         cells = wanted

@@ -13,6 +13,8 @@ from ranwm import cli, consent, own_code, progress, storage
 from ranwm.controllers import load_controller
 from ranwm.data.dataset import Dataset, load_dataset
 from ranwm.mix import require_alike
+from ranwm.planning.experience import Experience
+from ranwm.planning.planner import Planner
 from ranwm.reporting.terminal import print_table
 from ranwm.workers import torch_threads
 
@@ -58,7 +60,8 @@ def train(
         "start_digest": own_code.digest_of(start_from),
     }
     described = own_code.describe_rule(datasets[0].rule) | {"theta": datasets[0].manifest["theta"]}
-    seen = {d.seeds for d in datasets}
+    seen = {span for d in datasets for span in d.seen_seeds}
+    known = [Experience.of_data(d.manifest["command"], d.scenarios) for d in datasets]
 
     if is_reference(model):
         if (steps, members, width, start_from, device) != (None, None, WIDTH, None, "cpu"):
@@ -79,18 +82,23 @@ def train(
         if model not in COURSES:
             raise InputError(f"{unknown('model', model, COURSES)} (your own is module:object)")
         place, earlier = checked_device(device), start_from and load_controller(start_from)
-        seen |= set(getattr(earlier, "seen_seeds", ()))
+        if isinstance(earlier, Planner):
+            seen |= set(earlier.seen_seeds)
+            known += [earlier.experience] if earlier.experience else []
         with torch_threads(threads):
             course = COURSES[model](datasets, seed, members, width, earlier or None)
             steps = course.default_steps() if steps is None else steps
             result = {"steps": whole_number("steps", steps, 1, 10**8)}
             storage.claim(out, job)
+            for shard in (shard for dataset in datasets for shard in dataset.shards):
+                course.model.scales.note_peaks(shard.scenario.layout, shard["observations"])
             with on_device(course.model, place):
                 result["loss_before"] = course.validation_loss()
                 course.run(steps, out)
                 result["loss"] = course.validation_loss()
         save_weights(out, course.model)
         shape = asdict(course.model.shape)
+        described["peaks"] = course.model.scales.peak.tolist()
         kind, search, scenario = "planner", course.search(), course.model.scenario
 
     controller = {
@@ -98,6 +106,7 @@ def train(
         **described,
         "model": shape,
         "search": asdict(search),
+        "experience": Experience.joined(known).to_dict(),
         "seeds": sorted([span.start, span.stop] for span in seen),
     }
     storage.finish(out, "controller", controller | result | job | storage.describe([scenario]))

@@ -15,6 +15,7 @@ from ranwm.controllers import baseline, load_named
 from ranwm.mix import load_scenarios
 from ranwm.models.protocol import Distributions, Forecast
 from ranwm.planning.planner import Planner
+from ranwm.planning.protocol import disclosed
 from ranwm.probes import Probes, probe
 from ranwm.ran import reports
 from ranwm.reporting import forecast_metrics
@@ -81,7 +82,8 @@ def validate(
             with progress.bar(f"true costs for {name}", counts[0]) as advance:
                 probed[key] = probe(scene, unseen, tuned, *shape, counts, threads, advance)
         rows[name] = _score(planner, scene, probed[key], name, threads) | {
-            "seen_seeds": seeds.overlap(unseen, planner.seen_seeds)
+            "untuned": not planner.was_tuned_for(scene),
+            "seen_seeds": seeds.overlap(unseen, planner.seen_seeds),
         }
     result = {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
     title, header = f"World models on {scene.name}", ("scenario", "controller")
@@ -92,7 +94,7 @@ def validate(
 def _hold(planner: Planner, scenario: Scenario, history: History, theta: np.ndarray) -> Forecast:
     """The forecast if θ stays as it is."""
     plans = np.tile(theta, (len(history.theta), 1, 2, 1, 1))
-    return planner.model.forecast(planner.model.encode(scenario, history), plans)
+    return planner.model.forecast(planner.model.encode(disclosed(scenario), history), plans)
 
 
 def _horizon_s(planner: Planner, scenario: Scenario) -> int:
@@ -132,7 +134,7 @@ def _predicted_costs(
     planner: Planner, scenario: Scenario, probes: Probes, episode: int
 ) -> np.ndarray:
     history = History(*(past[episode, probes.ranked_seconds] for past in probes.histories))
-    context = planner.model.encode(scenario, history)
+    context = planner.model.encode(disclosed(scenario), history)
     costs = planner.plan_costs(scenario, context, probes.plans[episode]).sum(-1).mean(0)
     return np.nan_to_num(costs, nan=1e30)
 
@@ -234,6 +236,8 @@ def show(result: dict[str, Any]) -> None:
         [[name, *(number(row[key], ".3f") for key in columns)] for name, row in rows.items()],
     )
     for name, row in rows.items():
+        if row["untuned"]:
+            print(f"{name} was not trained on this scenario")
         if row["seen_seeds"]:
             print(f"{name} was trained on some of these seeds")
         if row["groups"]:

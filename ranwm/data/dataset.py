@@ -59,6 +59,11 @@ class Dataset:
         return range(*self.manifest["seeds"][0])
 
     @property
+    def seen_seeds(self) -> list[range]:
+        """Its own, and those that made the controller that it explored around."""
+        return [self.seeds, *(range(*span) for span in self.manifest.get("controller_seeds", ()))]
+
+    @property
     def observations(self) -> np.ndarray:
         """(episodes, warm-up + T, fields)."""
         return self.gather("observations")

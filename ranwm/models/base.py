@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ransim_fast import InputError, Rule, Scenario
 from ranwm.mix import require_alike
 from ranwm.models.heads import Scales, entity_fields
+from ranwm.planning.familiarity import Familiarity
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class LearnedModel(nn.Module):
 
     def check(self, scenario: Scenario) -> None:
         require_alike(self.scenario, scenario, f"this {self.shape.family} model")
+
+    def familiarity(self, scenario: Scenario) -> Familiarity:
+        return self.scales.input_range(scenario.layout)
 
     def unit(self, theta: np.ndarray) -> Tensor:
         """θ as a tensor in the unit box."""

@@ -13,9 +13,15 @@ from torch import Tensor, nn
 from ransim_fast.fields import CLOUD_FIELDS, Field, Layout
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.models.distributions import Distribution
+from ranwm.planning.familiarity import InputRange
 
 RAW = 3  # numbers that describe one field's distribution
 CLOUD_NAMES = tuple(field.name for field in CLOUD_FIELDS)
+# Familiar inputs: counts and stocks up to so many times their root mean square in training, and
+# levels and commands within so many standard deviations of their mean.
+TRAFFIC_TIMES, OUTCOME_TIMES = 20.0, 50.0
+LEVEL_SDS, COMMAND_SDS = 7.0, 30.0
+PEAK_TIMES = 1.25
 Families = Mapping[str | None, type[Distribution]]
 
 
@@ -44,12 +50,14 @@ class Scales(nn.Module):
     centre: Tensor
     spread: Tensor
     skewed: Tensor
+    peak: Tensor  # the most in any training data, where the manifest says; later data keeps `scale`
 
     def __init__(self, fields: tuple[Field, ...]) -> None:
         super().__init__()
         self.fields = fields
         skewed = torch.tensor([field.likelihood in ("count", "log") for field in fields])
         self.register_buffer("skewed", skewed, persistent=False)
+        self.register_buffer("peak", torch.zeros(len(fields)), persistent=False)
         for name in ("scale", "centre", "spread"):
             self.register_buffer(name, torch.ones(len(self.fields)))
 
@@ -62,11 +70,31 @@ class Scales(nn.Module):
         self.centre.copy_(squashed.mean(0))
         self.spread.copy_(squashed.std(0).clamp(min=0.1))
 
+    def note_peaks(self, layout: Layout, observations: np.ndarray) -> None:
+        most = by_cell(layout, torch.tensor(observations.max((0, 1)))).amax(0)
+        self.peak = torch.maximum(self.peak, most / growth(self.fields, layout.cells))
+
     def for_cells(self, cells: int) -> Tensor:
         return self.scale * growth(self.fields, cells).to(self.scale.device)
 
     def forward(self, x: Tensor) -> Tensor:
         return (self._squash(x / self.for_cells(x.shape[-2])) - self.centre) / self.spread
+
+    def input_range(self, layout: Layout) -> InputRange:
+        """What lies well past anything in the training data, judged by each field's usual size."""
+        scale = self.for_cells(layout.cells)
+        times = torch.tensor([TRAFFIC_TIMES if f.exogenous else OUTCOME_TIMES for f in self.fields])
+        sds = torch.tensor([LEVEL_SDS if f.likelihood else COMMAND_SDS for f in self.fields])
+        low = torch.where(self.skewed, -1e-3, self.centre - sds * self.spread)
+        high = torch.where(self.skewed, times, self.centre + sds * self.spread)
+        high = torch.maximum(high, PEAK_TIMES * self.peak / self.scale)
+        usual = torch.where(self.skewed, self.centre.expm1() / 8, self.centre)
+
+        def row(relative: Tensor) -> np.ndarray:
+            cell, cloud = np.split((relative * scale).numpy(), [len(layout.cell_fields)])
+            return np.concatenate([np.tile(cell, layout.cells), cloud])
+
+        return InputRange(layout, row(low), row(high), row(usual))
 
     def _squash(self, relative: Tensor) -> Tensor:
         return torch.where(self.skewed, torch.log1p(8 * relative.clamp(min=0)), relative)

@@ -27,7 +27,11 @@ class Distributions(Protocol):
 
 
 class WorldModel(Protocol):
-    """History and plans in, forecast out. An optional `check(scenario)` may refuse a scenario."""
+    """History and plans in, forecast out.
+
+    An optional `check(scenario)` may refuse a scenario, and an optional `familiarity(scenario)`
+    gives the test by which the planner hands cells to its rule.
+    """
 
     @property
     def rule(self) -> str: ...

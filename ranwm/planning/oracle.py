@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ransim_fast import History, Scenario, Simulator, cost
+from ransim_fast import History, InputError, Scenario, Simulator, cost
 from ranwm.planning.cem import Search
+from ranwm.planning.familiarity import InputRange
 from ranwm.planning.fixed import Fixed
+from ranwm.planning.protocol import checked_history
 from ranwm.planning.receding import PlanState
 
 
@@ -23,14 +25,22 @@ class Oracle:
     def rule(self) -> str:
         return self.baseline.rule
 
+    @property
+    def seen_seeds(self) -> tuple[range, ...]:
+        return self.baseline.seen_seeds
+
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[PlanState, Simulator]:
         twin = Simulator(scenario, seeds, self.rule)
-        return PlanState.start(scenario, seeds, self.baseline, self.search), twin
+        anything = InputRange(scenario.layout)
+        return PlanState.start(scenario, seeds, self.baseline, self.search, anything), twin
 
     def act(
         self, state: tuple[PlanState, Simulator], history: History
     ) -> tuple[np.ndarray, tuple[PlanState, Simulator]]:
         planning, twin = state
+        history = checked_history(history, twin.scenario, len(twin.seeds), twin.rule.size)
+        if not planning.second and not np.array_equal(history[0], twin.history.observations):
+            raise InputError("the oracle was not started with this episode's scenario and seeds")
         if planning.second:
             twin = twin.fork()
             twin.step(history.theta[:, -1])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import ranwm
 from ransim_fast import InputError, Scenario
 from ransim_fast.sites import coupling
 from ranwm.planning import cem
+from ranwm.probes import probe
 from ranwm.validate import validate
 
 
@@ -103,4 +105,34 @@ def test_a_users_model_plans_and_validates(nominal):
     assert ranwm.run_episodes(planner, short, [0, 1]).actions[..., 5].mean() < -7  # tuned: -1.8
     row = validate({"mine": planner}, short, 2, states=2, futures=2)["controllers"]["mine"]
     assert row["coverage90"] is None
-    assert row["regret"] > 0
+    assert not row["groups"]
+
+
+class Knowing:
+    """A model that has the simulator's own answers, times `sign`."""
+
+    rule = "queue"
+
+    def __init__(self, probes, sign):
+        self.costs = {
+            p.tobytes(): sign * c for p, c in zip(probes.plans, probes.true_costs, strict=True)
+        }
+
+    def encode(self, scenario, history):
+        return scenario.cells
+
+    def forecast(self, cells, plans):
+        costs = self.costs.get(plans.tobytes(), np.zeros(plans.shape[:2]))
+        energy = costs[None, :, :, None, None] * np.ones((5, cells))
+        return SimpleNamespace(mean=lambda field: energy * (field == "energy"))
+
+
+def test_validate_scores_the_best_and_the_worst_model_as_such(nominal):
+    short, tuned = nominal.replace({"control.episode_s": 8}), ranwm.load_controller("tuned")
+    probes = probe(short, range(2), tuned, 5, False, (2, 8, 2), 1, lambda _: None)
+    models = {"best": Knowing(probes, 1), "worst": Knowing(probes, -1)}
+    best, worst = validate(models, short, 2, 2, 8, 2, seed=0)["controllers"].values()
+    assert (best["regret"], best["rank_correlation"]) == (0, pytest.approx(1))
+    assert worst["regret"] == pytest.approx(np.ptp(probes.true_costs, axis=-1).mean())
+    assert worst["rank_correlation"] == pytest.approx(-1)
+    assert 0 < best["regret_of_chance"] < worst["regret"]

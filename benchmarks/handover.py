@@ -1,0 +1,95 @@
+"""Check that the shipped planners never fall far behind their rules, on random scenarios.
+
+python benchmarks/handover.py --scenarios 60
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import Scenario
+from ranwm import cli, seeds
+from ranwm.evaluate import evaluate
+
+RULES = {"causal": "tuned", "causal-cell": "lookahead"}
+ALLOWED_LOSS = 0.1
+
+
+def random_scenario(seed: int, episode_s: int) -> Scenario:
+    """Odd seeds stray a third as far from `nominal`, to where planners still decide."""
+    rng, reach = seeds.generator("handover", seed), 1 / 3 if seed % 2 else 1
+
+    def times(most: float) -> float:
+        return most ** (reach * rng.uniform(-1, 1))
+
+    def db(most: float) -> float:
+        return most * reach * rng.uniform(-1, 1)
+
+    sites = [
+        {"x_m": x_m, "y_m": y_m, "load": times(4), "power_dbm": 30 + db(12)}
+        for x_m, y_m in rng.uniform(-350, 350, (rng.integers(2, 6), 2))
+    ]
+    drawn = {
+        "radio.bandwidth_mhz": 20 * times(5 if reach == 1 else 1.6),
+        **{f"slices.{name}.load": times(10) for name in ("xr", "ai", "voice")},
+        "radio.model": "uma",
+        "radio.line_of_sight": True,
+        "radio.shadowing": True,
+        "radio.carrier_ghz": 3.5 * times(6),
+        "radio.power_dbm": 30 + db(18),
+        "radio.noise_dbm": -94 + db(10),
+        "radio.efficiency_scale": 0.75 * times(2.5),
+        "radio.max_efficiency": 6 * times(2),
+        "network.site_spacing_m": 300 * times(4),
+        "users.radius_m": 190 * times(3),
+        **({"sites": sites} if rng.random() < 0.6 else {"network.cells": rng.choice([1, 2, 4, 7])}),
+    }
+    changes = {key: value for key, value in drawn.items() if rng.random() < 0.4}
+    return Scenario.load("nominal").replace(changes | {"control.episode_s": episode_s})
+
+
+def handover(
+    scenarios: int = 60,
+    first: int = 0,
+    episodes: int = 8,
+    episode_s: int = 60,
+    iterations: int | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Compare each planner with its rule, over bandwidth, loads, sites and radio keys.
+
+    Args:
+        scenarios: How many to draw.
+        first: The seed of the first.
+        episodes: In each.
+        episode_s: Their length.
+        iterations: Of the planners' search, in place of their own.
+        threads: Every core if unset.
+    """
+    found: dict[str, list[dict[str, Any]]] = {planner: [] for planner in RULES}
+    for seed in range(first, first + scenarios):
+        scenario = random_scenario(seed, episode_s)
+        for planner, rule in RULES.items():
+            result = evaluate(
+                [rule, planner], [scenario], episodes, iterations=iterations, threads=threads
+            )
+            row = result["controllers"][planner]
+            found[planner].append(
+                {"seed": seed} | {k: row[k] for k in ("gain", "gain_ci95", "handed_over")}
+            )
+    return found
+
+
+def show(found: dict[str, Any]) -> None:
+    for planner, rows in found.items():
+        deciding = [row for row in rows if row["handed_over"] < 1]
+        behind = [row["seed"] for row in rows if row["gain_ci95"][1] < -ALLOWED_LOSS]
+        print(
+            f"{planner} decided in {len(deciding)} of {len(rows)} scenarios, with a mean gain of "
+            f"{np.mean([row['gain'] for row in deciding]):+.1%}. Clearly over 10% behind: {behind}"
+        )
+        print(*sorted(rows, key=lambda row: row["gain"])[:3], sep="\n")
+
+
+if __name__ == "__main__":
+    cli.run(handover, show)
