@@ -5,7 +5,9 @@ import pytest
 
 import ranwm
 from ransim_fast import InputError, Simulator
+from ranwm.collect import collect
 from ranwm.evaluate import evaluate
+from ranwm.play import play
 from ranwm.tune import tune
 from ranwm.validate import validate
 
@@ -74,9 +76,6 @@ class CuriousModel:
 
 
 def test_a_controller_is_told_no_seed_burst_or_trace(nominal, tmp_path):
-    from ranwm.collect import collect
-    from ranwm.play import play
-
     (tmp_path / "jobs.csv").write_text("time_s\n" + "\n".join(str(t / 10) for t in range(60)))
     scenario = nominal.replace(
         {"control.episode_s": 3, "name": "secret"},

@@ -100,27 +100,30 @@ def test_a_variation_gives_back_its_base(nominal):
         assert mix.unvaried(variation, index, 5) == nominal != variation
 
 
-@pytest.mark.parametrize("old", [False, True])
-def test_a_users_model_knows_its_own_scenarios(run, nominal, old):
+def test_a_users_model_knows_its_own_scenarios_though_stored_by_0_2_0(run, nominal):
     for name, mhz in {"narrow": 10, "wide": 100}.items():
         Path(f"{name}.toml").write_text(f"[radio]\nbandwidth_mhz = {mhz}\n[control]\nepisode_s = 9")
     run("tune --rule queue --scenario wide.toml --episodes 1 --generations 1 --seed 70 --out rule")
     own = "--scenario narrow.toml wide.toml"
     run(f"collect --episodes 4 {own} --controller rule --variations 4 --branches 2 --out data")
     run("train --data data --model causal --steps 1 --width 8 --out model")
-    if old:
-        manifest = json.loads(Path("model/manifest.json").read_text())
-        del manifest["experience"], manifest["peaks"]
-        Path("model/manifest.json").write_text(json.dumps(manifest))
-    planner = ranwm.load_controller("model")
-    for scenario in (Scenario.load("narrow.toml"), Scenario.load("wide.toml"), nominal):
-        is_own = scenario is not nominal
-        assert planner.was_tuned_for(scenario) == is_own != decide(planner, scenario)[1].all()
-    assert range(70, 71) in planner.seen_seeds
+    new, manifest = (
+        ranwm.load_controller("model"),
+        json.loads(Path("model/manifest.json").read_text()),
+    )
+    del manifest["experience"], manifest["peaks"]
+    Path("model/manifest.json").write_text(json.dumps(manifest))
+    for planner in (new, ranwm.load_controller("model")):
+        for scenario in (Scenario.load("narrow.toml"), Scenario.load("wide.toml"), nominal):
+            is_own = scenario is not nominal
+            assert planner.was_tuned_for(scenario) == is_own != decide(planner, scenario)[1].all()
+    assert range(70, 71) in new.seen_seeds
 
 
 def test_further_training_widens_what_is_familiar(run):
-    Path("crowded.toml").write_text("[slices.voice]\nload = 8\n[control]\nepisode_s = 9")
+    Path("crowded.toml").write_text(
+        "extends = 'nominal'\n[slices.voice]\nload = 8\n[control]\nepisode_s = 9"
+    )
     scenario = Scenario.load("crowded.toml")
     run("collect --episodes 4 --scenario crowded.toml --branches 2 --out data")
     run("train --data data --model causal --steps 1 --start-from causal --out model")
