@@ -51,7 +51,8 @@ class PlanState:
     def handing_over(self, cells: np.ndarray) -> PlanState:
         """Hold `cells` (episodes, cells) at the baseline. With one θ for all, hold them all."""
         is_per_cell = self.handed_over.shape == cells.shape
-        return replace(self, handed_over=cells if is_per_cell else cells.any(-1, keepdims=True))
+        groups = cells if is_per_cell else np.asarray(cells.any(-1, keepdims=True))
+        return replace(self, handed_over=groups)
 
     def replan(
         self, costs_of: PlanCosts, search: cem.Search, proposal: np.ndarray | None = None

@@ -49,7 +49,7 @@ def test_tune_collect_train_evaluate_on_a_users_file(run, examples, case):
     checked = run(
         f"validate --controllers my-obs my-latent my-causal {mine} --episodes 2 --futures 2"
     )
-    assert all(0 < row["coverage90"] <= 1 for row in checked["controllers"].values())
+    assert all(0.6 < row["coverage90"] < 0.999 for row in checked["controllers"].values())
 
 
 def test_tuning_improves_on_the_default_and_flags_its_own_seeds(run, short):
