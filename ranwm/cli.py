@@ -76,15 +76,21 @@ def run(
     words = _own_arguments() if arguments is None else arguments
     with _failing_plainly():
         from ranwm import flags, progress
+        from ranwm.reporting.new_files import Unwritten
 
         positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
-        as_json = named.pop("json", False)
-        with progress.shown():
-            result = function(*positional, **named)
-    if as_json:
-        print(json.dumps(result, allow_nan=False))
-    else:
-        show(result)
+        show = _print_json if named.pop("json", False) else show
+        try:
+            with progress.shown():
+                result = function(*positional, **named)
+        except Unwritten as error:
+            show(error.result)
+            raise
+    show(result)
+
+
+def _print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
 
 
 def _own_arguments() -> list[str]:

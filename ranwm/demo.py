@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast.scenario import PRESETS
-from ranwm import cli, evaluate, play, seeds, storage
+from ranwm import cli, evaluate, seeds, storage
 from ranwm.controllers import load_shipped, with_budget
 from ranwm.mix import load_scenarios
+from ranwm.ran.player.page import recorded_page
+from ranwm.reporting import player
 
 # Samples and iterations; None keeps a controller's own.
 BUDGETS = {
@@ -42,9 +44,11 @@ def demo(
     out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
     storage.claim(out, job)
     result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)
-    page, played = out / "player.html", {name: controllers[name] for name in PLAYED}
-    page.unlink(missing_ok=True)  # from an interrupted demo
-    result |= play.play(page, played, PRESETS, seed, threads=threads)
+    played = {name: controllers[name] for name in PLAYED}
+    page = recorded_page(played, load_scenarios(PRESETS), seed, threads, evaluation=result)
+    with storage.atomic(out / "player.html") as file:
+        file.write(page)
+    result |= {"page": str(out / "player.html"), "bytes": len(page)}
     storage.finish(out, "demo", result | job | storage.describe(load_scenarios(PRESETS)))
     return result
 
@@ -55,7 +59,7 @@ def show(result: dict[str, Any]) -> None:
     for name, row in result["controllers"].items():
         if search := row["search"]:
             print(f"  {name}: {search['samples']} × {search['iterations']}")
-    play.show(result)
+    player.show(result)
 
 
 if __name__ == "__main__":

@@ -13,25 +13,23 @@ from ranwm import cli, seeds
 from ranwm.arguments import Named, Scenarios
 from ranwm.controllers import is_untuned, load_named, search_of, with_budget
 from ranwm.episodes import Episodes, run_pairs
-from ranwm.latency import CURVE_PERCENTS, LatencyHistogram
+from ranwm.latency import LatencyHistogram
 from ranwm.mix import load_scenarios
 from ranwm.planning import briefing
 from ranwm.planning.protocol import Controller
 from ranwm.ran import reports
-from ranwm.reporting.exports import Exports
+from ranwm.ran.glossary import description_of
+from ranwm.reporting.exports import exporting
+from ranwm.reporting.marks import marks_of
 from ranwm.reporting.statistics import paired_gain
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.workers import torch_threads, workers
 
 PERCENTILES = (50, 95, 99)
 TIMED_DECISIONS = 15
-MARKED_HANDOVER = 0.01
-NOTES = {
-    "untuned": "not tuned for this scenario",
-    "seen_seeds": "trained or tuned on some of these seeds",
-}
 
 
+@exporting(reports.of_evaluation)
 def evaluate(
     controllers: Named,
     scenario: Scenarios = ("nominal",),
@@ -43,6 +41,7 @@ def evaluate(
     csv: Path | None = None,
     threads: int | None = None,
     cluster: str | None = None,
+    table: Path | None = None,
 ) -> dict[str, Any]:
     """Run controllers on the same seeds, and give each one's gain over the first.
 
@@ -53,12 +52,12 @@ def evaluate(
         seed: Of the first episode.
         samples: Of every planner's search, in place of its own.
         iterations: Likewise.
-        report: A new HTML file for the figures.
+        report: A new file for the figures: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
     """
-    exports = Exports.checked(report, csv)
     loaded = {
         name: with_budget(controller, samples, iterations)
         for name, controller in load_named(controllers).items()
@@ -81,17 +80,17 @@ def evaluate(
             name: _summarise(loaded[name], runs[name][scenes], reference, paired) for name in loaded
         }
         for name, row in rows.items():
-            row |= {"marks": marks_of(row), "decision_ms": decision_ms[name]}
+            row |= {"marks": list(marks_of(row).values()), "decision_ms": decision_ms[name]}
         return {"scenario": " + ".join(s.name for s in scenarios[scenes]), "controllers": rows}
 
     result = {"episodes": episodes, "seed": seed, **summary(slice(None))}
     if len(scenarios) > 1:
         result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
-    groups = {
-        p["scenario"]: p["controllers"] for p in [*result.get("scenarios", {}).values(), result]
+    result["descriptions"] = {name: description_of(own) for name, own in loaded.items()}
+    result["deadlines_ms"] = {
+        name: sorted({1e3 * scene.slices[name].deadline_s for scene in scenarios})
+        for name in scenarios[0].slices
     }
-    title = f"Controllers on {result['scenario']}"
-    exports.write(title, result, reports.of_evaluation, ("scenario", "controller"), groups)
     return result
 
 
@@ -148,10 +147,7 @@ def _summarise(
             name: {f"p{percent}": latency.percentile_ms(name, percent) for percent in PERCENTILES}
             for name in scenario.slices
         },
-        "latency_curve_ms": {
-            name: [latency.percentile_ms(name, percent) for percent in CURVE_PERCENTS]
-            for name in scenario.slices
-        },
+        "latency_curve_ms": {name: _latency_curve(latency, name) for name in scenario.slices},
         "mean_theta": dict(zip(names, theta.mean(0, dtype=np.float64).tolist(), strict=True)),
         "search": search and {"samples": search.samples, "iterations": search.iterations},
         "handed_over": float(np.concatenate([run.handed_over.ravel() for run in runs]).mean()),
@@ -168,13 +164,13 @@ def _totals(run: Episodes) -> dict[str, np.ndarray]:
     return totals
 
 
-def marks_of(row: dict[str, Any]) -> list[str]:
-    """What a reader must know beside a controller's figures, in words."""
-    marks = [note for flag, note in NOTES.items() if row[flag]]
-    if row["handed_over"] >= MARKED_HANDOVER:
-        share = f"{row['handed_over']:.0%} of its decisions"
-        marks.append(f"left {share} to its rule, as they were unlike its training")
-    return marks
+def _latency_curve(latency: LatencyHistogram, name: str) -> list[float | None]:
+    """It ends where no job lies beyond the percentile, since the tail is unknown from there on."""
+    jobs = latency.counts[latency.slices.index(name)].sum()
+    return [
+        latency.percentile_ms(name, percent) if jobs * (100 - percent) >= 100 else None
+        for percent in reports.CURVE_PERCENTS
+    ]
 
 
 def show(result: dict[str, Any]) -> None:

@@ -7,7 +7,6 @@ from ransim_fast._core.engine import count_latencies
 
 SHORTEST_S = 1e-6
 BINS_PER_E = 200  # so a percentile is within 0.25%
-CURVE_PERCENTS = (*range(2, 100, 2), 99, 99.9)
 BINS = 28 * BINS_PER_E
 
 

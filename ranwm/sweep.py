@@ -12,12 +12,13 @@ from ransim_fast.errors import require_distinct, whole_number
 from ranwm import cli, own_code, progress, seeds, storage
 from ranwm.arguments import Named
 from ranwm.controllers import load_controller, load_named
-from ranwm.evaluate import NOTES, evaluate, marks_of
+from ranwm.evaluate import evaluate
 from ranwm.mix import load_scenarios
 from ranwm.planning import briefing
 from ranwm.planning.fixed import Fixed
-from ranwm.ran import reports
-from ranwm.reporting.exports import write_csv, write_report
+from ranwm.ran.glossary import description_of
+from ranwm.ran.sweep_report import of_sweep
+from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.tune import tune
@@ -25,6 +26,7 @@ from ranwm.tune import tune
 MAX_POINTS = 1000
 
 
+@exporting(of_sweep)
 def sweep(
     vary: Sequence[str],
     out: Path | None = None,
@@ -37,6 +39,8 @@ def sweep(
     seed: int = seeds.EVALUATION,
     threads: int | None = None,
     cluster: str | None = None,
+    report: Path | None = None,
+    table: Path | None = None,
 ) -> dict[str, Any]:
     """Evaluate controllers at each value of scenario keys, and write sweep.csv and sweep.html.
 
@@ -52,8 +56,11 @@ def sweep(
         seed: Of the first episode.
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
+        report: A new file for the figures too: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
     """
     options = storage.deciding(locals())
+    del options["report"], options["table"]  # a sweep resumes whatever they are
     where: dict[str, Any] = {"threads": threads, "cluster": cluster}
     base, named, varied = Scenario.load(scenario), load_named(controllers), _parse(vary)
     points = [dict(zip(varied, own, strict=True)) for own in itertools.product(*varied.values())]
@@ -97,13 +104,13 @@ def sweep(
         "seed": seed,
         "retuned": retune,
         "rows": rows,
+        "descriptions": {name: description_of(own) for name, own in named.items()},
         "left_out": [f"{name}: {why}" for refused in refusals for name, why in refused.items()],
     }
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    write_csv(out / "sweep.csv", header, ([row.get(key) for key in header] for row in rows))
-    write_report(
-        out / "sweep.html", f"{', '.join(varied)} on {base.name}", reports.of_sweep(result), result
-    )
+    shown = of_sweep(result)
+    for name, content in {"sweep.csv": as_csv(shown), "sweep.html": as_figures(shown)}.items():
+        with storage.atomic(out / name) as file:
+            file.write(content)
     storage.finish(out, "sweep", result | job)
     return result | {"csv": str(out / "sweep.csv"), "plot": str(out / "sweep.html")}
 
@@ -163,12 +170,12 @@ def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
 
     return {
         "controller": name,
-        **with_ends("cost", mean_interval(found["episode_costs"])),
+        **with_ends("cost", mean_interval(found["episode_costs"], low=0)),
         **with_ends("gain", found["gain_ci95"]),
         **{f"on_time.{own}": rate for own, rate in found["on_time"].items()},
         **{f"latency_p95_ms.{own}": ms["p95"] for own, ms in found["latency_ms"].items()},
-        **{flag: found[flag] for flag in (*NOTES, "handed_over")},
-        "marks": "; ".join(marks_of(found)),
+        **{flag: found[flag] for flag in ("untuned", "seen_seeds", "handed_over")},
+        "marks": "; ".join(found["marks"]),
     }
 
 

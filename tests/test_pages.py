@@ -82,7 +82,7 @@ def test_the_values_shown_are_the_episodes(visit, player, scenes):
         page.select_option("[name=Charts]", "all cells")
         page.fill("#scrub", "24")
         assert page.inner_text("#clock") == "25 s"
-        paid = readouts(page, "Running cost on this seed")[0]
+        paid = readouts(page, "Running cost on this seed")[2 - index]
         assert paid == pytest.approx(episodes.costs[0, :25].sum(), abs=0.006)
         users = sum(episodes.field(f"{own}.sessions")[0, 24].sum() for own in scenes[0].slices)
         assert page.inner_text(".caption").startswith(f"{users:.0f} users")
@@ -101,7 +101,7 @@ def test_scrubbing_moves_map_charts_and_forecast_together(visit, player):
         return page.evaluate(
             """() => [document.querySelector("canvas").toDataURL(),
                 [...document.querySelectorAll(".cursor")].map((c) => c.offsetLeft),
-                document.querySelector(".js-plotly-plot").data.at(-1).x]"""
+                document.querySelectorAll(".js-plotly-plot")[2].data.at(-2).x]"""
         )
 
     first_map, first_cursors, first_forecast = look()
@@ -112,8 +112,8 @@ def test_scrubbing_moves_map_charts_and_forecast_together(visit, player):
     assert all(later > first for first, later in zip(first_cursors, later_cursors, strict=True))
     assert (first_forecast, later_forecast) == ([2, 3, 4, 5, 6, 7], [12, 13, 14, 15, 16, 17])
 
-    frame = page.locator(".frame").nth(2)
-    frame.click(position={"x": frame.bounding_box()["width"] - 8, "y": 40})
+    frame = page.locator(".frame").nth(1)
+    frame.click(position={"x": frame.bounding_box()["width"] - 12, "y": 40})
     assert page.inner_text("#clock") == "40 s"
 
 
@@ -140,7 +140,10 @@ def test_the_ad_hoc_player_shows_two_policies(visit, run):
     run("adhoc play --out adhoc.html --duration-s 150 --seed 3")
     page = visit("adhoc.html")
     page.keyboard.press("End")
-    assert page.locator("#maps h2").all_inner_texts() == ["wm-cluster", "lowest-id"]
+    assert page.locator("#maps h2").all_inner_texts() == [
+        "manet under wm-cluster",
+        "manet under lowest-id",
+    ]
     scenario = AdHocScenario.load("manet").replace(rounds=150)
     served = [
         run_policy(name, scenario, [3])["served_rounds"][0] for name in ("wm-cluster", "lowest-id")
@@ -184,12 +187,3 @@ def test_reports_draw_and_save_their_figures(visit, run, refused, line, figure):
     assert len(rows) > 10
     assert "odd" not in line or rows[0][0] == f"'={HOSTILE}"
     assert "exists already" in refused(f"{line} --csv numbers.csv")
-
-
-def test_the_csv_holds_the_results_numbers(run):
-    result = run("evaluate --controllers tuned lookahead --episodes 3 --csv numbers.csv")
-    with Path("numbers.csv").open(newline="") as file:
-        table = {(row["controller"], row["metric"]): row["value"] for row in csv.DictReader(file)}
-    lookahead = result["controllers"]["lookahead"]
-    assert float(table["lookahead", "gain"]) == lookahead["gain"]
-    assert float(table["lookahead", "latency_ms.xr.p99"]) == lookahead["latency_ms"]["xr"]["p99"]

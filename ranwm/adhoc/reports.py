@@ -1,56 +1,183 @@
-"""What the reports of these verbs show."""
+"""The reports of `adhoc evaluate` and `adhoc validate`."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from ranwm.reporting.figures import Figure, bar_chart, line_chart, with_diagonal
+from ranwm.adhoc.glossary import TERMS, terms_with
+from ranwm.reporting.figures import (
+    Axis,
+    Estimate,
+    Figure,
+    by_category,
+    lines,
+    whole_axis,
+    with_diagonal,
+)
+from ranwm.reporting.marks import footnotes, labels, short_names
+from ranwm.reporting.report import (
+    Report,
+    Table,
+    counted,
+    one_to_a_row,
+    paired_episodes,
+    with_interval,
+)
+from ranwm.reporting.terminal import number
+
+MAX_SCENARIOS_DRAWN = 6  # more are drawn by category
+SHARES = ("connectivity", "worst_unserved")
+FIGURES = {
+    "served_rounds": ("Service", Axis("served rounds per node")),
+    "connectivity": ("Connectivity", Axis("share of living node-rounds served", percent=True)),
+    "first_death": ("First death", Axis("round")),
+    "changes": ("Changes of role", Axis("per living node-round")),
+}
+COLUMNS = {
+    "served_rounds": ("served\nrounds", ".0f"),
+    "over_best_classic": ("÷ best\nclassic", ".2f"),
+    "connectivity": ("connectivity", ".3f"),
+    "first_death": ("first\ndeath", ".0f"),
+    "half_dead": ("half\ndead", ".0f"),
+}
+CUT_OFF = "a lower bound, since the cap on rounds came before that death"
+QUANTITIES = {
+    "position_m": "position, m",
+    "energy_mj": "energy, mJ",
+    "links": "wrong links ÷ links",
+    "death_rounds": "time of death, rounds",
+}
+# By policy, its metrics.
+Rows = Mapping[str, Mapping[str, Any]]
 
 
-def of_evaluation(result: dict[str, Any]) -> list[Figure]:
-    by_category = len(result["scenarios"]) > 6
-    groups = result["categories"] | {"all": result["mean"]} if by_category else result["scenarios"]
-    metrics = {
-        "served_rounds": ("Service", "served rounds per node"),
-        "connectivity": ("Connectivity", "share of living node-rounds served"),
-        "first_death": ("First death", "rounds"),
-        "changes": ("Changes of role", "per living node-round"),
+def of_evaluation(result: dict[str, Any]) -> Report:
+    scenarios, mean = result["scenarios"], result["mean"]
+    names, are_many = labels(mean), len(scenarios) > MAX_SCENARIOS_DRAWN
+    groups = result["categories"] | {"all": mean} if are_many else scenarios
+    where = counted(len(scenarios), "scenario") if are_many else ", ".join(scenarios)
+    figures = []
+    for key, (title, y) in FIGURES.items():
+        estimates = {
+            names[policy]: {name: _estimate(rows[policy], key) for name, rows in groups.items()}
+            for policy in mean
+        }
+        found = [own for by_group in estimates.values() for own in by_group.values()]
+        title += ", with 95% intervals" * any(own.interval for own in found)
+        figure = by_category(title, "category" if are_many else "scenario", y, estimates)
+        if any(own.is_lower_bound for own in found):
+            figure.notes.append(f"At least: {CUT_OFF}.")
+        figures.append(figure)
+    tabled = dict(scenarios)
+    if len(scenarios) > 1:
+        tabled = {f"Mean of all {len(scenarios)} scenarios": mean} | tabled
+    return Report(
+        f"Cluster-head policies on {where}",
+        f"{where}: {paired_episodes(result)}.",
+        figures,
+        [policy_table(f"{name}: {paired_episodes(result)}", rows) for name, rows in tabled.items()],
+        footnotes(mean),
+        verdict(mean, f"Over {counted(result['episodes'], 'paired episode')}"),
+        terms_with(mean),
+        one_to_a_row(("scenario", "policy"), scenarios),
+    )
+
+
+def verdict(rows: Rows, occasion: str) -> str:
+    """Who served longest. Leaving nodes unserved saves energy, so connectivity is said too."""
+    names = labels(rows)
+    best, *others = sorted(rows, key=lambda name: -rows[name]["served_rounds"])
+
+    def service(name: str) -> str:
+        row = rows[name]
+        return (
+            f"{row['served_rounds']:,.0f} rounds a node at {row['connectivity']:.1%} connectivity"
+        )
+
+    if not others or not rows[others[0]]["served_rounds"]:
+        return f"{occasion}, {names[best]} served {service(best)}."
+    rival = others[0]
+    lead = rows[best]["served_rounds"] / rows[rival]["served_rounds"] - 1
+    if not lead:
+        return f"{occasion}, {names[best]} and {names[rival]} tied: {service(best)}."
+    return (
+        f"{occasion}, {names[best]} served most: {service(best)}. That is {lead:.1%} more than "
+        f"the next best, {names[rival]}, with {service(rival)}."
+    )
+
+
+def policy_table(title: str, rows: Rows) -> Table:
+    shown = {key: column for key, column in COLUMNS.items() if key in next(iter(rows.values()))}
+    estimates = {
+        label: {key: _estimate(rows[name], key) for key in shown}
+        for name, label in labels(rows).items()
     }
-    return [
-        bar_chart(
-            f"{title}, with 95% intervals",
-            "category" if by_category else "scenario",
-            unit,
-            {
-                policy: {
-                    name: (rows[policy][key], rows[policy]["ci95"][key])
-                    for name, rows in groups.items()
-                }
-                for policy in result["mean"]
-            },
-        )
-        for key, (title, unit) in metrics.items()
+    cells = [
+        [label]
+        + [
+            ">" * own.is_lower_bound + with_interval(own.value, own.interval, shown[key][1])
+            for key, own in by_key.items()
+        ]
+        for label, by_key in estimates.items()
     ]
+    found = [own for by_key in estimates.values() for own in by_key.values()]
+    notes = [
+        *["In brackets: 95% intervals."] * any(own.interval for own in found),
+        *[f"> is {CUT_OFF}."] * any(own.is_lower_bound for own in found),
+        *footnotes(rows),
+    ]
+    return Table(title, ["policy", *(heading for heading, _ in shown.values())], cells, notes)
 
 
-def of_validation(result: dict[str, Any], quantities: Mapping[str, str]) -> list[Figure]:
-    figures = [
-        line_chart(
-            f"Error in {label.split(',')[0]} at {nodes} nodes",
-            ("rounds ahead", label),
-            {name: ([*map(int, row[key])], [*row[key].values()]) for name, row in rows.items()},
-            "lines+markers",
-        )
-        for nodes, rows in result["nodes"].items()
-        for key, label in quantities.items()
-    ]
+def _estimate(row: Mapping[str, Any], key: str) -> Estimate:
+    """No metric is negative, and no share above one, so no interval is either."""
+    if row.get(f"{key}_cut_off"):
+        return Estimate(row[key], is_lower_bound=True)
+    ends = row.get("ci95", {}).get(key)
+    most = 1 if key in SHARES else float("inf")
+    return Estimate(row[key], ends and [min(max(end, 0), most) for end in ends])
+
+
+def of_validation(result: dict[str, Any], quantities: Mapping[str, str] = QUANTITIES) -> Report:
+    sizes = result["nodes"]
+    names = short_names(name for rows in sizes.values() for name in rows)
+    episodes = counted(result["episodes"], "episode")
+    about = f"{result['scenario']}: {episodes} of each size from seed {result['seed']}"
     returns = {
-        f"{name}, {nodes} nodes": (row["return"]["each_real"], row["return"]["each_imagined"])
-        for nodes, rows in result["nodes"].items()
+        f"{names[name]}, {nodes} nodes": (own["each_real"], own["each_imagined"])
+        for nodes, rows in sizes.items()
         for name, row in rows.items()
-        if "return" in row
+        if (own := row.get("return"))
     }
-    axes = ("real reward per node-round", "imagined reward per node-round")
-    return [
-        with_diagonal(line_chart("Imagined against real return", axes, returns, "markers")),
-        *figures,
+    axes = Axis("real reward per node-round"), Axis("imagined reward per node-round")
+    figures = [
+        with_diagonal(Figure("Imagined against real return", *axes, lines(returns, "points")))
     ]
+    tables = []
+    for nodes, rows in sizes.items():
+        for key, label in quantities.items():
+            errors = {names[n]: ([*map(int, r[key])], [*r[key].values()]) for n, r in rows.items()}
+            x = whole_axis(
+                "rounds ahead", [0, *(at for ahead, _ in errors.values() for at in ahead)]
+            )
+            title = f"Error in {label.split(',')[0]} at {nodes} nodes"
+            figures.append(
+                Figure(title, x, Axis(label, from_zero=True), lines(errors, "line+points"))
+            )
+        cells = [
+            [names[name], ahead, *(number(row[key].get(ahead), ".3g") for key in quantities)]
+            for name, row in rows.items()
+            for ahead in row["position_m"]
+        ]
+        header = ["forecast", "rounds\nahead", *quantities.values()]
+        tables.append(Table(f"Mean error at {nodes} nodes, on {about}", header, cells))
+    terms = [
+        ("G-RSSM", "A learned world model that forecasts each node's movement, battery and links."),
+        (
+            "imagined return",
+            "The reward that a policy earns inside the model, as it did in training.",
+        ),
+        ("round", TERMS["round"]),
+    ]
+    numbers = one_to_a_row(("nodes", "forecast"), sizes)
+    title = f"G-RSSM on {result['scenario']}"
+    return Report(title, f"{about}.", figures, tables, terms=terms, numbers=numbers)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ranwm.reporting.figures import Figure, line_chart
-from ranwm.reporting.page import colour
+from ranwm.reporting.figures import Axis, Figure, Series, lines, whole_axis
+from ranwm.reporting.report import Report, Table, one_to_a_row
 from ranwm.reporting.terminal import number, print_table
 
 SCORES = {
@@ -12,6 +12,13 @@ SCORES = {
     "mae": "MAE",
     "persistence_mae": "persistence's",
 }
+CAUTION = "A log cannot be forked: an effect is only as sound as the variation in its controls."
+FORECASTS = {"targets": "as set", "if_unchanged": "unchanged"}
+TERMS = [
+    ("as set", "The forecast under the controls in the title."),
+    ("unchanged", "The forecast if the controls keep the values of the log's last row."),
+    ("90% interval", "Nine in ten true values are expected to fall inside it."),
+]
 
 
 def print_scores(title: str, scores: dict[str, Any]) -> None:
@@ -47,27 +54,64 @@ def print_left_out(result: dict[str, Any]) -> None:
         )
 
 
-def of_whatif(result: dict[str, Any]) -> list[Figure]:
-    figures = []
-    for name, history in result["history"].items():
-        forecasts = {"as set": result["targets"][name], "unchanged": result["if_unchanged"][name]}
-        ahead = range(len(forecasts["as set"]["mean"]) + 1)
-        curves = {k: (ahead, [history[-1], *own["mean"]]) for k, own in forecasts.items()}
-        curves["logged"] = (range(1 - len(history), 1), history)
-        axes = (f"rows after the last, {result['step_s']:.3g} s apart", name)
-        figure = line_chart(f"{name}, with 90% intervals", axes, curves, "lines+markers")
-        bands = [
-            {
-                "name": "",
-                "showlegend": False,
-                "x": [*ahead, *ahead[::-1]],
-                "y": [history[-1], *own["low"], *own["high"][::-1], history[-1]],
-                "mode": "none",
-                "fill": "toself",
-                "fillcolor": colour(index) + "30",
-                "hoverinfo": "skip",
-            }
-            for index, own in enumerate(forecasts.values())
-        ]
-        figures.append(figure | {"traces": bands + figure["traces"], "x_axis": {"dtick": 1}})
-    return figures
+def of_whatif(result: dict[str, Any]) -> Report:
+    title = title_of(result)
+    cells = [
+        [name, str(row + 1), *(_cell(result[key][name], row) for key in FORECASTS)]
+        for name, own in result["targets"].items()
+        for row in range(len(own["mean"]))
+    ]
+    header = ["target", "rows\nahead", *FORECASTS.values()]
+    method = f"Rows are {result['step_s']:.3g} s apart. In brackets: 90% intervals."
+    return Report(
+        title,
+        f"{title}.",
+        [_figure(result, name) for name in result["history"]],
+        [Table(title, header, cells, [method, CAUTION])],
+        [CAUTION],
+        terms=TERMS,
+        numbers=one_to_a_row(("forecast", "target"), {v: result[k] for k, v in FORECASTS.items()}),
+    )
+
+
+def _figure(result: dict[str, Any], target: str) -> Figure:
+    history = result["history"][target]
+    forecasts = {label: result[key][target] for key, label in FORECASTS.items()}
+    past, last = list(range(1 - len(history), 1)), history[-1]
+    ahead = list(range(len(result["targets"][target]["mean"]) + 1))
+    means = lines({k: (ahead, [last, *own["mean"]]) for k, own in forecasts.items()}, "line+points")
+    bands = [
+        Series(
+            f"{mean.name}: 90% interval",
+            ahead,
+            mean.y,
+            "band",
+            mean.colour,
+            low=[last, *own["low"]],
+            high=[last, *own["high"]],
+        )
+        for mean, own in zip(means, forecasts.values(), strict=True)
+    ]
+    x = whole_axis(f"rows after the last, {result['step_s']:.3g} s apart", past + ahead)
+    logged = Series("logged", past, history, "line+points")
+    return Figure(f"{target}, with 90% intervals", x, Axis(target), [*bands, *means, logged])
+
+
+def _cell(forecast: dict[str, list[float]], row: int) -> str:
+    mean, low, high = (as_text(forecast[key][row]) for key in ("mean", "low", "high"))
+    return f"{mean} ({low} to {high})"
+
+
+def title_of(result: dict[str, Any]) -> str:
+    changes = [
+        f"{name} = {', '.join(map(as_text, values if len({*values}) > 1 else values[:1]))}"
+        for name, values in result["controls"].items()
+        if {*values} != {result["last_controls"][name]}
+    ]
+    return f"After run {result['run']}, with {'; '.join(changes) or 'the controls unchanged'}"
+
+
+def as_text(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:,.4g}" if abs(value) < 1e3 else f"{value:,.0f}"

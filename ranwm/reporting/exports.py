@@ -1,77 +1,84 @@
-"""`--report` and `--csv`: a command's result as a page of figures, or as a tidy table."""
+"""`--report`, `--table` and `--csv`: a verb's result as figures, as tables, or as numbers."""
 
 import csv
+import functools
+import inspect
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 from ransim_fast import InputError
-from ranwm import storage
+from ranwm.reporting import page, typeset
+from ranwm.reporting.new_files import Unwritten, new_file, require_suffix, reserved
+from ranwm.reporting.report import Report
 
-# Lists that only figures need. Any other list gives a row for each entry.
-CURVES = ("latency_curve_ms", "plan_costs", "each_real", "each_imagined")
-
-
-def require_new(*paths: Path | None) -> None:
-    """Called before the work, so that neither a file nor a long run is lost."""
-    given = [Path(path).resolve() for path in paths if path]
-    for path in given:
-        if path.exists():
-            raise InputError(f"{path} exists already; choose another name or remove it")
-        if given.count(path) > 1:
-            raise InputError(f"{path} is named for two outputs")
-        if not next(parent for parent in path.parents if parent.exists()).is_dir():
-            raise InputError(f"{path} cannot be made, since one of its folders is a file")
+Result = dict[str, Any]
+Arguments = ParamSpec("Arguments")
+SUFFIXES = {"report": (*page.SUFFIXES, ".pdf", ".svg"), "table": (".tex", ".md")}
 
 
-class Exports(NamedTuple):
-    report: Path | None
-    csv: Path | None
+def exporting(
+    report_of: Callable[[Result], Report],
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Makes a verb write the files that its `report`, `table` and `csv` arguments name.
 
-    @classmethod
-    def checked(cls, report: Path | None, table: Path | None) -> "Exports":
-        require_new(report, table)
-        return cls(report, table)
+    They are reserved before the verb runs, so that neither a file nor a long run is lost.
+    """
 
-    def write(
-        self,
-        title: str,
-        result: dict[str, Any],
-        figures_of: Callable[[dict[str, Any]], list[dict[str, Any]]],
-        header: Sequence[str],
-        groups: Mapping[Any, Mapping[str, Any]],
-    ) -> None:
-        """`groups[a][b]` holds the metrics of the rows that start with a and b under `header`."""
-        if self.csv:
-            rows = [
-                (outer, inner, *pair)
-                for outer, group in groups.items()
-                for inner, metrics in group.items()
-                for pair in _flatten(metrics, "")
-            ]
-            write_csv(Path(self.csv), [*header, "metric", "value"], rows)
-        if self.report:
-            write_report(Path(self.report), title, figures_of(result), result)
+    def decorate(verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @functools.wraps(verb)
+        def exported(*positional: Arguments.args, **named: Arguments.kwargs) -> Result:
+            given = inspect.signature(verb).bind(*positional, **named).arguments
+            paths = {option: Path(given[option]) for option in WRITERS if given.get(option)}
+            for option, suffixes in SUFFIXES.items():
+                require_suffix(f"--{option}", paths.get(option), suffixes)
+            with reserved(*paths.values()):
+                result = verb(*positional, **named)
+                if paths:
+                    _write(paths, report_of(result), result)
+            return result
+
+        return exported
+
+    return decorate
 
 
-def write_report(
-    path: Path, title: str, figures: list[Any], about: str | Mapping[str, Any]
-) -> None:
-    """`about` is the page's footer, or a result whose episodes and seed it then states."""
-    from ranwm.reporting.page import write_page
+def _write(paths: Mapping[str, Path], report: Report, result: Result) -> None:
+    failures = []
+    for option, path in paths.items():
+        try:
+            with new_file(path) as file:
+                file.write(WRITERS[option](report, path.suffix.lower()))
+        except (InputError, OSError) as error:
+            failures.append(getattr(error, "strerror", None) or str(error))
+    if failures:
+        raise Unwritten("; ".join(failures), result)
 
-    if not isinstance(about, str):
-        about = f"{about['episodes']} episodes from seed {about['seed']}."
-    write_page(path, "report", title, {"figures": figures, "about": about})
+
+def as_figures(report: Report, suffix: str = ".html") -> bytes:
+    figures = report.standalone_figures()
+    if suffix not in page.SUFFIXES:
+        from ranwm.reporting import vector
+
+        return vector.drawn(figures, suffix.removeprefix("."))
+    shown = replace(report, figures=figures, numbers=())
+    return page.page_of("report", report.title, asdict(shown))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def as_tables(report: Report, suffix: str) -> bytes:
+    return (typeset.latex if suffix == ".tex" else typeset.markdown)(report.tables).encode()
+
+
+def as_csv(report: Report, suffix: str = ".csv") -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([map(inert, row) for row in (header, *rows)])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with storage.atomic(path) as file:
-        file.write(text.getvalue().encode())
+    csv.writer(text).writerows(map(inert, row) for row in report.numbers)
+    return text.getvalue().encode()
+
+
+WRITERS = {"csv": as_csv, "table": as_tables, "report": as_figures}
 
 
 def inert(value: Any) -> Any:
@@ -80,10 +87,29 @@ def inert(value: Any) -> Any:
     return f"'{value}" if is_risky else value
 
 
-def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if key not in CURVES:
-                yield from _flatten(item, f"{name}.{key}" if name else str(key))
-    else:
-        yield name, value
+def write_report(path: Path, _title: str, report: Report, _about: str) -> None:
+    require_suffix("--report", path, SUFFIXES["report"])
+    with new_file(path) as file:
+        file.write(as_figures(report, path.suffix.lower()))
+
+
+def require_new(*paths: Path | None) -> None:
+    with reserved(*paths):
+        pass
+
+
+class Exports(NamedTuple):
+    paths: dict[str, Path]
+    held: ExitStack
+
+    @classmethod
+    def checked(cls, report: Path | None, csv: Path | None = None) -> "Exports":
+        require_suffix("--report", report, SUFFIXES["report"])
+        held = ExitStack()
+        held.enter_context(reserved(report, csv))
+        return cls({k: Path(v) for k, v in {"csv": csv, "report": report}.items() if v}, held)
+
+    def write(self, title: str, result: Result, report_of: Callable[..., Report], *_: Any) -> None:
+        with self.held:
+            if self.paths:
+                _write(self.paths, report_of(result), result)

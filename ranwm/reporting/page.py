@@ -1,67 +1,54 @@
-"""Writes one HTML file that works offline: the data, Plotly and our scripts, all inline."""
+"""One HTML file that works offline: the data, Plotly and our scripts, all inline."""
 
 import html
 import json
 from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from importlib.resources.abc import Traversable
+from typing import Any, Literal
 
-import numpy as np
+from ranwm.reporting.figures import BAND_OPACITY, CLOUD_OPACITY, COLOURS
 
-from ranwm import storage
-
-# Okabe and Ito's palette, which stays distinct under every common kind of colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-SCRIPTS = {"player": ("plots.js", "maps.js", "player.js"), "report": ("plots.js", "report.js")}
-
-
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+SUFFIXES = (".html", ".htm")
+SCRIPTS = {
+    "player": ("page.js", "plots.js", "pen.js", "charts.js", "player.js"),
+    "report": ("page.js", "plots.js", "report.js"),
+}
 
 
-def rounded(values: Any, digits: int = 3) -> list[Any]:
-    """Nested lists that are short as JSON."""
-    array = np.round(np.asarray(values, float), digits)
-    return (array.astype(int) if (array % 1 == 0).all() else array).tolist()
-
-
-def series_of(
-    name: str, colour_index: int, values: Any, digits: int, dotted: bool = False
-) -> dict[str, Any]:
-    """One line of a player's chart."""
-    return {
-        "name": name,
-        "colour": colour(colour_index),
-        "values": rounded(values, digits),
-        "dotted": dotted,
-    }
-
-
-def write_page(path: Path, kind: str, title: str, data: dict[str, Any]) -> None:
-    own = files("ranwm.reporting") / "web"
+def page_of(
+    kind: Literal["player", "report"], title: str, data: dict[str, Any], *scripts: Traversable
+) -> bytes:
+    """`scripts` run before the page's own."""
+    web = files("ranwm.reporting") / "web"
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    scripts = [
-        source.read_text("utf-8") for source in (plotly, *(own / name for name in SCRIPTS[kind]))
-    ]
+    sources = (plotly, *scripts, *(web / name for name in SCRIPTS[kind]))
+    look = {
+        "colours": {name: shades._asdict() for name, shades in COLOURS.items()},
+        "band_opacity": BAND_OPACITY,
+        "cloud_opacity": CLOUD_OPACITY,
+    }
     # Without a literal "<", no user's text can end the script element.
-    payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    page = f"""<!doctype html>
+    payload = json.dumps(data | look, separators=(",", ":"), allow_nan=False)
+    payload = payload.replace("<", "\\u003c")
+    light = "".join(f"--{name}:{shades.light};" for name, shades in COLOURS.items())
+    dark = "".join(f"--{name}:{shades.dark};" for name, shades in COLOURS.items())
+    return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="darkreader-lock">
 <link rel="icon" href="data:,">
 <title>{html.escape(title)}</title>
-<style>{(own / "page.css").read_text("utf-8")}</style>
+<style>
+:root {{{light}}} @media (prefers-color-scheme: dark) {{ :root {{{dark}}} }}
+{(web / "page.css").read_text("utf-8")}</style>
 </head>
 <body class="{kind}">
 <h1>{html.escape(title)}</h1>
-{(own / f"{kind}.html").read_text("utf-8")}
+{(web / f"{kind}.html").read_text("utf-8")}
 <script type="application/json" id="data">{payload}</script>
-{"".join(f"<script>{script}</script>" for script in scripts)}
+{"".join(f"<script>{source.read_text('utf-8')}</script>" for source in sources)}
 </body>
 </html>
-"""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with storage.atomic(path) as file:
-        file.write(page.encode())
+""".encode()

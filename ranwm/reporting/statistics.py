@@ -4,14 +4,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def mean_interval(numbers: ArrayLike) -> list[float] | None:
-    """Student's 95% interval for the mean."""
+def mean_interval(
+    numbers: ArrayLike, low: float = -np.inf, high: float = np.inf
+) -> list[float] | None:
+    """Student's 95% interval for the mean, cut to the range in which the mean must lie."""
     from scipy.special import stdtrit
 
     if len(values := np.asarray(numbers)) < 2:
         return None
     half_width = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    return [float(values.mean() - half_width), float(values.mean() + half_width)]
+    return np.clip([values.mean() - half_width, values.mean() + half_width], low, high).tolist()
 
 
 def linearised_ratio(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -27,4 +29,4 @@ def paired_gain(
     if not reference.sum():
         return None, None
     gains = 1 - linearised_ratio(costs, reference)
-    return float(gains.mean()), mean_interval(gains)
+    return float(gains.mean()), mean_interval(gains, high=1)

@@ -4,63 +4,93 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ransim_fast import Scenario, Simulator
-from ransim_fast.records import OUTCOMES
+from ransim_fast import Scenario, Simulator, cost
+from ransim_fast.fields import Array
 from ranwm.models.protocol import Distributions, Forecast
+from ranwm.planning import briefing
 from ranwm.planning.planner import Planner
-from ranwm.planning.protocol import Controller
+from ranwm.planning.protocol import Controller, disclosed, handed_over
 from ranwm.seeds import generator
 
 SAMPLES = 100
+BAND = {"low": 0.05, "high": 0.95}
+# A forecast's mean and, if it has one, its band: each (steps ahead, places).
+Outlook = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Tape:
+    """A place is the whole network, and then each cell."""
+
     scenario: Scenario
     rule_name: str
-    observations: np.ndarray  # (seconds, fields)
-    theta: np.ndarray  # (seconds, cells, P)
+    observations: np.ndarray  # (steps, fields)
+    theta: np.ndarray  # (steps, cells, P)
+    handed_over: np.ndarray  # (steps, cells)
+    overdue: np.ndarray  # (cells, slices), at the end
     users: list[np.ndarray]
-    # (seconds, [mean, 5%, 95%], seconds ahead, network and then each cell), made before each second
-    forecasts: dict[tuple[str, ...], np.ndarray]
+    forecasts: list[dict[tuple[str, ...], Outlook]]  # made before each step; empty if none was
+
+    def field(self, name: str) -> Array:
+        """(steps, cells)"""
+        return self.scenario.layout.view(self.observations)[name].astype(float)
+
+    def running_costs(self) -> dict[str, np.ndarray]:
+        """By component, (steps, places). The last step pays for the overdue jobs too."""
+        parts = cost.stage_cost(self.scenario, self.observations.astype(float))
+        closing = cost.of_missed_jobs(self.scenario, self.overdue)
+        for name, owed in zip(self.scenario.slices, closing.T, strict=True):
+            parts[name][-1] += owed
+        return {part: with_total(paid).cumsum(0) for part, paid in parts.items()}
 
 
-def shown_sums(scenario: Scenario) -> dict[str, list[tuple[str, ...]]]:
+def shown_sums(scenario: Scenario) -> dict[str, dict[str, tuple[str, ...]]]:
     """The fields whose sums are charted and forecast, slice by slice."""
     return {
-        "queues": [(f"{name}.queue_mbit",) for name in scenario.slices],
-        "missed": [tuple(f"{name}.{end}" for end in OUTCOMES[1:]) for name in scenario.slices],
+        "queues": {name: (f"{name}.queue_mbit",) for name in scenario.slices},
+        "missed": {name: (f"{name}.late", f"{name}.dropped") for name in scenario.slices},
     }
 
 
 def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
     simulator, rng = Simulator(scenario, [seed], controller.rule), generator("bands", seed)
-    sums = [fields for group in shown_sums(scenario).values() for fields in group]
-    state = controller.start(scenario, [seed])
-    observations, thetas, users, bands = [], [], [], []
+    sums = [fields for group in shown_sums(scenario).values() for fields in group.values()]
+    state, known = briefing.start(controller, scenario, [seed]), disclosed(scenario)
+    observations, thetas, handed, users, forecasts = [], [], [], [], []
     for _ in range(scenario.control.episode_s):
         history = simulator.history
         theta, state = controller.act(state, history)
-        if isinstance(controller, Planner):
+        handed.append(np.broadcast_to(handed_over(controller, state), (1, scenario.cells))[0])
+        outlooks = {}
+        if isinstance(controller, Planner) and not handed[-1].all():
             plan = simulator.rule.from_unit(state[0].plan)[:, None]
-            forecast = controller.model.forecast(controller.model.encode(scenario, history), plan)
-            bands.append([_band(forecast, fields, rng) for fields in sums])
+            forecast = controller.model.forecast(controller.model.encode(known, history), plan)
+            outlooks = {fields: _outlook(forecast, fields, rng) for fields in sums}
+        forecasts.append(outlooks)
         observations.append(simulator.step(theta)[0][0])
         thetas.append(simulator.history.theta[0, -1])
         users.append(simulator.users())
-    forecasts = dict(zip(sums, np.swapaxes(bands, 0, 1), strict=True)) if bands else {}
     return Tape(
-        scenario, controller.rule, np.stack(observations), np.stack(thetas), users, forecasts
+        scenario,
+        controller.rule,
+        np.stack(observations),
+        np.stack(thetas),
+        np.stack(handed),
+        simulator.overdue_counts()[0],
+        users,
+        forecasts,
     )
 
 
 def with_total(by_cell: np.ndarray) -> np.ndarray:
+    """From cells to places, along the last axis."""
     return np.concatenate([by_cell.sum(-1, keepdims=True), by_cell], axis=-1)
 
 
-def _band(forecast: Forecast, fields: tuple[str, ...], rng: np.random.Generator) -> np.ndarray:
+def _outlook(forecast: Forecast, fields: tuple[str, ...], rng: np.random.Generator) -> Outlook:
     mean = with_total(np.sum([forecast.mean(field).mean(0)[0, 0] for field in fields], axis=0))
     if not isinstance(forecast, Distributions):
-        return np.stack([mean] * 3)
+        return {"mean": mean}
     samples = np.sum([forecast.sample(field, SAMPLES, rng)[:, 0, 0] for field in fields], axis=0)
-    return np.stack([mean, *np.quantile(with_total(samples), [0.05, 0.95], axis=0)])
+    ends = np.quantile(with_total(samples), list(BAND.values()), axis=0)
+    return {"mean": mean, **dict(zip(BAND, ends, strict=True))}

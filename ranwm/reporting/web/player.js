@@ -1,144 +1,109 @@
-// One clock drives every map and chart. DATA.views holds a view for each choice of the pickers.
+// One clock drives every map and chart. The address holds the view, so Back and links return to it.
 "use strict";
-const MARGIN = { l: 48, r: 8, t: 4, b: 34 };
-const WINDOW_S = 35;  // charts with forecasts follow the cursor, so that a few seconds can be read
-const byId = (id) => document.getElementById(id);
 const [playButton, scrub, speed] = ["play", "scrub", "speed"].map(byId);
-const state = { time: 0, shown: -1, playing: false, seconds: 1, maps: [], charts: [], cell: -1 };
+const [scenePicker, runPicker, placePicker] = document.querySelectorAll("#pickers select");
+const state = { position: 0, step: -1, steps: 1, playing: false, scene: null, maps: [], charts: [] };
 
-const pickers = DATA.pickers.map(({ label, options }) => {
-  const holder = element("label", byId("pickers"), { textContent: `${label} ` });
-  const select = element("select", holder, { name: label, onchange: build });
-  options.forEach((text) => element("option", select, { textContent: text }));
-  return select;
-});
-
-// The value at index i is that of the second which ends at time i + 1.
-function seriesTraces(series) {
-  const line = { color: series.colour, width: 1.5, dash: series.dotted ? "dot" : "solid" };
-  const [low, high, lane] = series.lane ?? [];
-  const y = series.lane ? series.values.map((value) => lane + 0.85 * (value - low) / (high - low)) : series.values;
-  return { x: y.map((_, i) => i + 1), y, name: plain(series.name), mode: "lines", line };
+// A choice that the options lack, such as a cell of a larger scene, becomes the first.
+function offer(picker, options, wanted) {
+  picker.replaceChildren(...options.map((text) => new Option(text, text)));
+  picker.selectedIndex = Math.max(0, options.indexOf(wanted));
+  picker.parentElement.hidden = DATA.side_by_side;
+  return picker.selectedIndex;
 }
 
-function forecastTraces(series, second) {
-  const [mean, low, high] = series.forecasts[Math.min(second + 1, series.forecasts.length - 1)];
-  const x = second + 1 < series.forecasts.length ? mean.map((_, i) => second + 2 + i) : [];
-  const outline = { x: [...x, ...x.toReversed()], y: [...high, ...low.toReversed()] };
-  return [
-    { ...outline, mode: "none", fill: "toself", fillcolor: `${series.colour}38`, showlegend: false },
-    { x, y: mean, mode: "lines", showlegend: false, line: { color: series.colour, width: 2.5, dash: "4px,3px" } },
-  ];
+function choices() {
+  const time_s = state.scene ? Number((state.step * state.scene.step_s).toFixed(6)) : 0;
+  return { scene: scenePicker.value, controller: runPicker.value, charts: placePicker.value, time_s };
 }
 
-function buildChart(chart) {
-  const { section, top } = card(byId("charts"), chart.title);
-  const key = element("ul", section, { className: "key" });
-  const readouts = chart.series.map((series) => {
-    const item = element("li", key);
-    Object.assign(element("i", item).style, { color: series.colour, borderTopStyle: series.dotted ? "dotted" : "solid" });
-    item.append(series.name);
-    return element("b", item);
-  });
-  const frame = element("div", section, { className: "frame" });
-  const plot = element("div", frame);
-  const cursor = element("div", frame, { className: "cursor" });
-  if (chart.note) element("p", section, { className: "note", textContent: chart.note });
-  addSaveButton(top, plot, chart.title);
-  const traces = chart.series.map(seriesTraces);
-  const forecast = chart.series.filter((series) => series.forecasts);
-  const inLanes = chart.series.some((series) => series.lane);
-  const means = forecast.flatMap((series) => series.forecasts.flatMap(([mean]) => mean));
-  const drawn = traces.flatMap((trace) => trace.y).concat(means);
-  const [low, high] = drawn.reduce(([a, b], y) => [Math.min(a, y), Math.max(b, y)], [0, 0]);
-  const pad = 0.05 * (high - low || 1);
-  const layout = {
-    height: inLanes ? 40 + 22 * traces.length : 150,
-    font: { family: "system-ui, sans-serif", size: 11 },
-    margin: MARGIN,
-    showlegend: false,
-    xaxis: axis("time, s", { range: [0, state.seconds] }),
-    yaxis: axis(chart.unit, inLanes
-      ? { range: [0, traces.length], dtick: 1, showticklabels: false, gridcolor: "#c3c9d1" }
-      : { range: [low - pad, high + pad] }),
-  };
-  frame.onpointerdown = frame.onpointermove = (event) => {
-    const box = frame.getBoundingClientRect();
-    const share = (event.clientX - box.left - MARGIN.l) / (box.width - MARGIN.l - MARGIN.r);
-    const [from, until] = layout.xaxis.range;
-    const dragsWindow = forecast.length && event.type === "pointermove";  // it would run away
-    if (event.buttons && !dragsWindow) seek(Math.round(from + share * (until - from)) - 1);
-  };
-  return { ...chart, readouts, plot, cursor, layout, forecast, traces };
+function remember() {
+  clearTimeout(state.timer);
+  history.replaceState(null, "", `#${new URLSearchParams(choices())}`);
 }
 
-function buildMap(map) {
-  const { section } = card(byId("maps"), map.title);
+function buildSummary({ summary }) {
+  const summaries = [DATA.evidence, summary].filter(Boolean);
+  paragraphs(byId("summary"), summaries.map((own) => own.verdict), "verdict");
+  paragraphs(byId("summary"), new Set(summaries.flatMap((own) => own.warnings)), "warning");
+  const gist = element("p", byId("summary"), { className: "note", textContent: `${DATA.gist} ` });
+  for (const [id, textContent] of [["tables", "The numbers"], ["terms", "What the words mean"]]) {
+    element("button", gist, { className: "link", textContent, onclick: () => byId(id).scrollIntoView() });
+  }
+  summaries.flatMap((own) => own.tables).forEach((table) => addTable(byId("tables"), table));
+}
+
+function buildMap(scene, run) {
+  const { section } = card(byId("maps"), `${scene.name} under ${run.name}`);
   const canvas = element("canvas", section, { role: "img" });
   const caption = element("p", section, { className: "caption note" });
   const key = element("ul", section, { className: "key" });
-  for (const [symbol, colour, meaning] of map.key) {
+  for (const [symbol, colour, meaning] of scene.key) {
     const item = element("li", key);
-    element("span", item, { textContent: `${symbol} ` }).style.color = colour;
+    element("span", item, { textContent: `${symbol} ` }).style.color = `var(--${colour})`;
     item.append(meaning);
   }
-  return { map, canvas, caption };
+  if (window.placeAt) {
+    canvas.style.cursor = "pointer";
+    canvas.onclick = (event) => {
+      const place = placeAt(canvas, scene, [event.offsetX, event.offsetY]);
+      placePicker.selectedIndex = place === placePicker.selectedIndex ? 0 : place;
+      build();
+    };
+  }
+  return { run, canvas, caption };
 }
 
-function build() {
-  const view = pickers.reduce((level, select) => level[Math.min(select.selectedIndex, level.length - 1)], DATA.views);
+function build(wanted = choices()) {
+  const scene = DATA.scenes[offer(scenePicker, DATA.scenes.map((own) => own.name), wanted.scene)];
+  const run = scene.runs[offer(runPicker, scene.runs.map((own) => own.name), wanted.controller)];
+  const place = offer(placePicker, scene.places, wanted.charts);
+  const scrolled = scrollY;
   state.charts.forEach((chart) => Plotly.purge(chart.plot));
-  byId("maps").replaceChildren();
-  byId("charts").replaceChildren();
-  const maps = view.maps.map((index) => DATA.maps[index]);
-  document.querySelector("main").className = byId("maps").className = maps.length > 1 ? "several" : "single";
-  Object.assign(state, { seconds: view.charts[0].series[0].values.length, cell: view.cell, shown: -1 });
-  scrub.max = state.seconds - 1;
-  state.maps = maps.map(buildMap);
-  state.charts = view.charts.map(buildChart);
-  seek(state.time);
+  for (const id of ["summary", "maps", "charts", "tables"]) byId(id).replaceChildren();
+  document.querySelector("main").className = DATA.side_by_side ? "several" : "single";
+
+  buildSummary(scene);
+  const view = (subject) => (chart) => new ChartView(chart, scene, [...subject, scene.places[place]], seek);
+  state.maps = (DATA.side_by_side ? scene.runs : [run]).map((own) => buildMap(scene, own));
+  state.charts = [
+    ...scene.charts[place].map(view([scene.name])),
+    ...(run.charts[place] ?? []).map(view([scene.name, run.name])),
+  ];
+  Object.assign(state, { scene, step: -1, steps: state.charts[0].steps });
+  scrub.max = state.steps - 1;
+  seek(Math.round(wanted.time_s / scene.step_s) || 0);
+  scrollTo(0, scrolled);
+  remember();
 }
 
-function show(second) {
-  const isFirst = state.shown < 0;
-  state.shown = scrub.value = second;
-  byId("clock").value = `${second + 1} s`;
-  for (const { map, canvas, caption } of state.maps) {
-    canvas.ariaLabel = caption.textContent = PAINTERS[map.kind](canvas, map, second, state.cell);
+function show(step) {
+  state.step = scrub.value = step;
+  byId("clock").value = scrub.ariaValueText = state.scene.clock.replace("{}", state.charts[0].timeOf(step));
+  for (const { run, canvas, caption } of state.maps) {
+    canvas.ariaLabel = caption.textContent = paintMap(canvas, state.scene, run.map, step, placePicker.selectedIndex);
   }
-  for (const chart of state.charts) {
-    chart.series.forEach((series, i) => { chart.readouts[i].textContent = series.values[second]; });
-    if (chart.forecast.length) {
-      const from = Math.max(0, Math.min(second + 11, state.seconds) - WINDOW_S);
-      chart.layout.xaxis = { ...chart.layout.xaxis, range: [from, Math.min(from + WINDOW_S, state.seconds)] };
-    }
-    if (isFirst || chart.forecast.length) {
-      const traces = [...chart.traces, ...chart.forecast.flatMap((series) => forecastTraces(series, second))];
-      Plotly.react(chart.plot, traces, chart.layout, { staticPlot: true });
-    }
-  }
+  state.charts.forEach((chart) => chart.show(step));
+  clearTimeout(state.timer);  // browsers limit how often the address may change
+  state.timer = setTimeout(remember, 300);
 }
 
-function seek(time) {
-  state.time = Math.max(0, Math.min(time, state.seconds - 1));
-  if (Math.floor(state.time) !== state.shown) show(Math.floor(state.time));
-  for (const { cursor, layout, forecast } of state.charts) {
-    const [from, until] = layout.xaxis.range;
-    const share = ((forecast.length ? state.shown : state.time) + 1 - from) / (until - from);
-    cursor.style.left = `calc(${MARGIN.l}px + ${share} * (100% - ${MARGIN.l + MARGIN.r}px))`;
-  }
+function seek(position) {
+  state.position = Math.max(0, Math.min(position, state.steps - 1));
+  if (Math.floor(state.position) !== state.step) show(Math.floor(state.position));
+  state.charts.forEach((chart) => chart.moveCursor(state.position));
 }
 
 function setPlaying(playing) {
-  if (playing && state.time >= state.seconds - 1) seek(0);
+  if (playing && state.position >= state.steps - 1) seek(0);
   state.playing = playing;
   playButton.textContent = playing ? "Pause" : "Play";
   cancelAnimationFrame(state.request);
   let last;
   const tick = (now) => {
-    seek(state.time + Math.min(now - (last ?? now), 250) / 1000 * speed.value);
+    seek(state.position + Math.min(now - (last ?? now), 250) / 1000 * speed.value / state.scene.step_s);
     last = now;
-    if (state.time < state.seconds - 1) state.request = requestAnimationFrame(tick);
+    if (state.position < state.steps - 1) state.request = requestAnimationFrame(tick);
     else setPlaying(false);
   };
   if (playing) state.request = requestAnimationFrame(tick);
@@ -150,12 +115,13 @@ function changeSpeed(steps) {
 
 playButton.onclick = () => setPlaying(!state.playing);
 scrub.oninput = () => seek(Number(scrub.value));
+byId("pickers").onchange = () => build();
 document.onkeydown = (event) => {
   const stride = event.shiftKey ? 10 : 1;
   const action = {
     " ": () => setPlaying(!state.playing),
-    ArrowLeft: () => seek(state.shown - stride),
-    ArrowRight: () => seek(state.shown + stride),
+    ArrowLeft: () => seek(state.step - stride),
+    ArrowRight: () => seek(state.step + stride),
     Home: () => seek(0),
     End: () => seek(Infinity),
     "+": () => changeSpeed(1),
@@ -167,9 +133,6 @@ document.onkeydown = (event) => {
   event.preventDefault();
   action();
 };
-let builtWidth = innerWidth;
-window.onresize = () => {
-  if (innerWidth !== builtWidth) build();
-  builtWidth = innerWidth;
-};
-build();
+onhashchange = () => build(Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+whenLookChanges(() => build());
+onhashchange();

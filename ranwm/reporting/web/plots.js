@@ -1,33 +1,100 @@
-// What the player and the reports share: the page's data, and a card that holds one plot.
+// A figure, as figures.py describes it, in Plotly's terms: for the page, or saved as SVG.
 "use strict";
-const DATA = JSON.parse(document.getElementById("data").textContent);
-document.getElementById("about").textContent = DATA.about;
-
-function element(tag, parent, properties = {}) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
-}
+const LINE_PX = 1.8;
+const SAVED = { width: 760, plotHeight: 300, letters: 115, boldLetters: 90, linePx: 16 };
 
 // Plotly reads a few HTML tags in its text, and users' names must stay text.
 function plain(text) {
   return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-function axis(title, more = {}) {
-  return { title: { text: plain(title), standoff: 4 }, gridcolor: "#e8ebef", zerolinecolor: "#c3c9d1", ...more };
+function wrapped(text, letters) {
+  return (text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S{${letters}}`, "gu")) ?? []).map(plain);
 }
 
-function card(parent, title) {
-  const section = element("section", parent);
-  const top = element("div", section, { className: "top" });
-  element("h2", top, { textContent: title });
-  return { section, top };
-}
-
-function addSaveButton(top, plot, title) {
-  const button = element("button", top, { className: "save", textContent: "SVG", title: "Save as SVG" });
-  button.onclick = () => {
-    const layout = { ...plot.layout, showlegend: true, legend: {}, margin: { l: 60, r: 10, t: 10, b: 50 } };
-    const options = { format: "svg", width: 720, height: 400, filename: title.replace(/\W+/g, "-") };
-    Plotly.downloadImage({ data: plot.data, layout }, options);
+function traceOf(series, figure, shade) {
+  const { x, y, low = [], high = [], kind = "line", dash = [], width = LINE_PX } = series;
+  const color = shade(series.colour);
+  const named = { name: wrapped(series.name, 40).join("<br>"), showlegend: Boolean(series.name) };
+  if (kind === "band") {
+    const outline = { x: [...x, ...x.toReversed()], y: [...high, ...low.toReversed()] };
+    const fillcolor = color + Math.round(255 * DATA.band_opacity).toString(16);
+    return { ...named, ...outline, mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
+  }
+  const error_y = {
+    visible: low.length > 0,
+    array: high.map((end, i) => (end === null ? null : end - y[i])),
+    arrayminus: low.map((end, i) => (end === null ? null : y[i] - end)),
+    color: kind === "bars" ? shade("ink") : color,
+    thickness: 1.2,
+    width: 3,
   };
+  const hoverinfo = figure.x.categories ? "y+name" : "x+y+name";
+  const common = { ...named, x, y, error_y, hoverinfo };
+  if (kind === "bars") return { ...common, type: "bar", width: series.bar_width, marker: { color } };
+  const cloud = series.is_cloud ? { size: 5, opacity: DATA.cloud_opacity } : { size: 8 };
+  return {
+    ...common,
+    mode: kind.replace("line", "lines").replace("points", "markers"),
+    line: { color, width, dash: dash.map((length) => `${length * LINE_PX}px`).join() || "solid" },
+    marker: { color, symbol: series.symbol, ...cloud },
+  };
+}
+
+function axisOf({ label, percent, log, from_zero, range, ticks = [], categories }, shade) {
+  const tickLines = ticks.map(([, words]) => wrapped(words, 22).join("<br>"));
+  return {
+    title: { text: plain(label), standoff: 6 },
+    type: log ? "log" : "linear",
+    rangemode: from_zero ? "tozero" : "normal",
+    ...(range && { range: log ? range.map(Math.log10) : [...range] }),
+    ...(ticks.length && { tickvals: ticks.map(([at]) => at), ticktext: tickLines }),
+    ...(percent && { tickformat: ".6~%" }),  // with as many decimals as tell the ticks apart
+    hoverformat: percent ? ".3~%" : ",.4~r",
+    exponentformat: "power",
+    minexponent: 6,
+    showgrid: !categories,
+    zeroline: !categories,
+    gridcolor: shade("grid"),
+    zerolinecolor: shade("faint"),
+    automargin: true,
+  };
+}
+
+function plotOf(figure, theme) {
+  const shade = (name) => DATA.colours[name][theme];
+  const layout = {
+    font: { family: "system-ui, sans-serif", size: 12, color: shade("ink") },
+    paper_bgcolor: shade("paper"),
+    plot_bgcolor: shade("paper"),
+    barmode: "overlay",
+    showlegend: true,
+    legend: { traceorder: "normal", itemwidth: 40 },
+    hoverlabel: { namelength: -1 },
+    xaxis: axisOf(figure.x, shade),
+    yaxis: axisOf(figure.y, shade),
+  };
+  return { data: figure.series.map((series) => traceOf(series, figure, shade)), layout };
+}
+
+// The file holds all that its reader needs, on white. `subject` tells its name from the others.
+function saveSvg(figure, subject = []) {
+  const { data, layout } = plotOf(figure, "light");
+  const title = wrapped(figure.title, SAVED.boldLetters).map((line) => `<b>${line}</b>`);
+  const head = [...title, ...wrapped(figure.about, SAVED.letters)];
+  const foot = figure.notes.flatMap((note) => wrapped(note, SAVED.letters));
+  const keyPx = 22 * data.filter((trace) => trace.showlegend).length;
+  const margin = { l: 70, r: 10, t: 24 + SAVED.linePx * (head.length + foot.length), b: 50 };
+  const text = [...head, ...foot].join("<br>");
+  const heading = { text, font: { size: 12 }, x: 0.01, y: 1, yanchor: "top", pad: { t: 20 } };
+  const words = [decodeURIComponent(location.pathname).split("/").at(-1).replace(/\.\w+$/, ""), ...subject, figure.title];
+  const parts = words.map((word) => word.replaceAll("θ", "theta").match(/[\p{L}\p{N}_.]+/gu)?.join("-").slice(0, 60));
+  const filename = parts.filter(Boolean).join("-");
+  const height = margin.t + Math.max(SAVED.plotHeight, keyPx) + margin.b;
+  const saved = { data, layout: { ...layout, margin, title: heading } };
+  Plotly.downloadImage(saved, { format: "svg", width: SAVED.width, height, filename });
+}
+
+function addSaveButton(top, onclick) {
+  element("button", top, { className: "save", textContent: "Save SVG", onclick });
 }

@@ -1,21 +1,37 @@
-// A report is a list of figures, each with Plotly traces.
+// A report: the verdict and its warnings, then figures and tables.
 "use strict";
-for (const figure of DATA.figures) {
-  const { section, top } = card(document.getElementById("figures"), figure.title);
+const KEY = { letterPx: 7, samplePx: 60, linePx: 20 };
+const HAS_TOUCH = matchMedia("(any-pointer: coarse)").matches;
+
+paragraphs(byId("summary"), [DATA.verdict], "verdict");
+paragraphs(byId("summary"), DATA.warnings, "warning");
+paragraphs(byId("summary"), [DATA.about], "note");
+DATA.tables.forEach((table) => addTable(byId("tables"), table));
+
+const plots = DATA.figures.map((figure) => {
+  const { section, top } = card(byId("figures"), figure.title);
+  addSaveButton(top, () => saveSvg(figure));
   const plot = element("div", section);
-  const label = (value) => (typeof value === "string" ? plain(value) : value);
-  const traces = figure.traces.map((t) => ({ ...t, name: plain(t.name), x: t.x.map(label) }));
-  const layout = {
-    height: 340,
-    font: { family: "system-ui, sans-serif", size: 12 },
-    margin: { l: 60, r: 10, t: 10, b: 40 },
-    showlegend: true,
-    legend: { orientation: "h", y: 1.02, yanchor: "bottom" },
-    xaxis: axis(figure.x, { automargin: true, ...figure.x_axis }),
-    yaxis: axis(figure.y, { automargin: true, ...figure.y_axis }),
-  };
-  Plotly.newPlot(plot, traces, layout, { displayModeBar: false, responsive: true });
-  addSaveButton(top, plot, figure.title);
+  paragraphs(section, figure.notes, "note");
+  return plot;
+});
+
+function draw() {
+  const widths = plots.map((plot) => plot.clientWidth);
+  DATA.figures.forEach((figure, i) => {
+    const { data, layout } = plotOf(figure, pageTheme());
+    const names = data.filter((trace) => trace.showlegend).map((trace) => trace.name.length);
+    const entryPx = KEY.samplePx + KEY.letterPx * Math.max(...names);
+    const keyPx = KEY.linePx * Math.ceil(names.length / Math.max(1, Math.floor((widths[i] - 70) / entryPx)));
+    Object.assign(layout, { width: widths[i], height: 290 + keyPx, margin: { l: 56, r: 10, t: 14 + keyPx, b: 40 } });
+    Object.assign(layout.legend, { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", maxheight: 1 });
+    if (HAS_TOUCH) {  // where a finger scrolls the page, it must not zoom
+      layout.dragmode = false;
+      layout.xaxis.fixedrange = layout.yaxis.fixedrange = true;
+    }
+    Plotly.react(plots[i], data, layout, { displayModeBar: false });
+  });
 }
-// The grid settles only once every card is in it.
-document.querySelectorAll(".js-plotly-plot").forEach(Plotly.Plots.resize);
+
+whenLookChanges(draw);
+draw();

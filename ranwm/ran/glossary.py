@@ -1,0 +1,46 @@
+"""Our words for the RAN, as pages explain them to a reader who has not seen the docs."""
+
+from ranwm.controllers import search_of
+from ranwm.planning.fixed import Fixed
+from ranwm.planning.oracle import Oracle
+from ranwm.planning.protocol import Controller
+
+TERMS = {
+    "cost": "What controllers minimise, summed over an episode. Each slice adds its late or "
+    "dropped jobs, as a share of its nominal traffic, times its weight. Transmit energy and use "
+    "of the cloud GPU add theirs. Jobs still waiting past their deadline at the end count as late.",
+    "gain": "The share of another controller's cost that is saved, on the same traffic.",
+    "episode": "One simulated run of a scenario. Its seed fixes the users and traffic, whatever "
+    "the controller does, so paired episodes differ only in the controller.",
+    "job": "A frame, packet or request of a slice. It is on time if it ends within its deadline.",
+    "rule, θ": "A rule turns queues and load into each slice's share of the band, the transmit "
+    "power and the offload to the cloud. θ is its parameters, and is all that a controller sets.",
+    "world model": "A learned model that forecasts the network under any plan for θ.",
+}
+RULES = {
+    "queue": "shares the band by arrivals and queue lengths",
+    "lookahead": "reserves the band for recent and announced traffic",
+    "direct": "takes θ as the commands themselves",
+}
+FAMILIES = {
+    "obs": "a transformer over the observed fields",
+    "latent": "which steps a compressed state of the whole network",
+    "causal": "trained on what each plan changes",
+}
+
+
+def description_of(controller: Controller) -> str:
+    rule = str(controller.rule).rpartition("/")[-1]
+    of_rule = f"the {rule} rule" + (f", which {RULES[rule]}" if rule in RULES else "")
+    if isinstance(controller, Fixed):
+        return f"A fixed θ{', tuned beforehand,' * bool(controller.tuned_on)} for {of_rule}."
+    if not (search := search_of(controller)):
+        return f"A user's own controller. It sets θ of {of_rule}."
+    shape = getattr(getattr(controller, "model", None), "shape", None)
+    family = FAMILIES.get(getattr(shape, "family", ""))
+    model = f"a world model ({family})" if family else "a world model"
+    model = "the true simulator" if isinstance(controller, Oracle) else model
+    theta = "a θ for each cell" if search.per_cell else "one θ for all cells"
+    how = f"tries {search.samples} × {search.iterations} plans on"
+    how = how if search.iterations else "follows the proposal of"
+    return f"A planner. At each step it {how} {model}, and sets {theta}. It steers {of_rule}."

@@ -1,0 +1,164 @@
+"""Records each controller on each scenario, and makes the page that plays them."""
+
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import Scenario, capacity, sites
+from ransim_fast.errors import require_distinct
+from ransim_fast.records import OUTCOMES
+from ransim_fast.scenario import STUDY_CELLS
+from ranwm import seeds
+from ranwm.controllers import BASELINES, baseline, is_untuned
+from ranwm.planning import briefing
+from ranwm.planning.protocol import Controller
+from ranwm.ran.comparison import cost_table, verdict
+from ranwm.ran.glossary import description_of
+from ranwm.ran.player.charts import charts_of, cost_chart
+from ranwm.ran.player.tape import Tape, record_tape
+from ranwm.ran.reports import terms_with
+from ranwm.reporting.figures import colour
+from ranwm.reporting.marks import footnotes, labels, short_names
+from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded
+from ranwm.reporting.report import counted, paired_episodes
+from ranwm.reporting.statistics import paired_gain
+from ranwm.workers import Workers
+
+MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
+SYMBOLS = "●■▲◆"  # as map.js draws the slices
+GIST = "Cost prices late or dropped jobs, energy and cloud use. All controllers meet the same jobs."
+
+
+def recorded_page(
+    chosen: Mapping[str, Controller],
+    scenarios: Sequence[Scenario],
+    seed: int,
+    threads: int | None,
+    evaluation: Mapping[str, Any] | None = None,
+) -> bytes:
+    """The shipped rules run beside those chosen. `evaluation` is a result of `evaluate` to show."""
+    paired = seeds.episode_seeds(seed, 1)
+    require_distinct("scenario", [scene.name for scene in scenarios])
+    size = len(chosen) * sum(scene.cells * scene.control.episode_s for scene in scenarios)
+    capacity.refuse_past("cell-seconds in one page", size, MAX_CELL_SECONDS)
+    everyone = {name: baseline(rule) for rule, name in BASELINES.items()} | dict(chosen)
+    jobs = [(scene, name) for scene in scenarios for name in everyone]
+    for scene, name in jobs:  # refuse a misfit before the long part
+        briefing.start(everyone[name], scene, paired)
+    recorded = iter(
+        Workers(threads).tracked(
+            "recording", lambda job: record_tape(everyone[job[1]], job[0], seed), jobs
+        )
+    )
+    scenes = [
+        _scene({name: next(recorded) for name in everyone}, everyone, list(chosen), paired)
+        for _ in scenarios
+    ]
+    descriptions = {name: description_of(controller) for name, controller in everyone.items()}
+    evidence = None
+    if evaluation:
+        descriptions = evaluation["descriptions"] | descriptions
+        rows, scenario = evaluation["controllers"], evaluation["scenario"]
+        occasion = f"Over {counted(evaluation['episodes'], 'paired episode')} of {scenario}"
+        table = cost_table(f"{scenario}: {paired_episodes(evaluation)}", rows)
+        evidence = Summary(verdict(rows, occasion), footnotes(rows), [table])
+    title, painter = "Controlling a sliced RAN", files("ranwm.ran.player") / "map.js"
+    return player_page(title, GIST, scenes, terms_with(descriptions), painter, evidence=evidence)
+
+
+def _scene(
+    tapes: dict[str, Tape], controllers: dict[str, Any], played: list[str], paired: range
+) -> Scene:
+    first = next(iter(tapes.values()))
+    scenario, seed = first.scenario, paired[0]
+    totals = {name: np.sum([*tape.running_costs().values()], 0) for name, tape in tapes.items()}
+    costs = {name: running[-1, :1] for name, running in totals.items()}  # the network's, at the end
+    rows = {
+        name: {
+            "cost": costs[name].item(),
+            "episode_costs": costs[name],
+            "gain": paired_gain(costs[name], next(iter(costs.values())))[0],
+            "gain_ci95": None,
+            "on_time": _on_time(tape),
+            "handed_over": tape.handed_over.mean(),
+            "untuned": is_untuned(controllers[name], [scenario]),
+            "seen_seeds": seeds.overlap(paired, getattr(controllers[name], "seen_seeds", ())),
+        }
+        for name, tape in tapes.items()
+    }
+    summary = Summary(
+        verdict(rows, f"In the episode below ({scenario.name}, seed {seed})"),
+        footnotes(rows),
+        [cost_table(f"{scenario.name}: the episode of seed {seed}", rows)],
+    )
+    places, short = range(scenario.cells + 1), short_names(rows)
+    compared = {label: totals[name] for name, label in labels(rows).items()}
+    return Scene(
+        scenario.name,
+        seed,
+        summary,
+        ["all cells", *(f"cell {cell}" for cell in range(scenario.cells))],
+        [[cost_chart(compared, place)] for place in places],
+        [
+            Run(short[name], _map(tapes[name]), [charts_of(tapes[name], at) for at in places])
+            for name in played
+        ],
+        _ground(first),
+        _key(scenario, any(tapes[name].handed_over.any() for name in played)),
+    )
+
+
+def _on_time(tape: Tape) -> dict[str, float | None]:
+    shares = {}
+    for name, overdue in zip(tape.scenario.slices, tape.overdue.sum(0), strict=True):
+        ended = overdue + sum(tape.field(f"{name}.{end}").sum() for end in OUTCOMES)
+        shares[name] = tape.field(f"{name}.on_time").sum() / ended if ended else None
+    return shares
+
+
+def _ground(tape: Tape) -> dict[str, Any]:
+    """What no controller can change."""
+    scenario, sites_m = tape.scenario, sites.positions_m(tape.scenario)
+    reach_m = scenario.users.radius_m
+    gaps_m = np.linalg.norm(sites_m[:, None] - sites_m, axis=-1)
+    return {
+        "sites_m": rounded(sites_m, 0),
+        "spacing_m": float(gaps_m[gaps_m > 0].min(initial=2 * reach_m)),
+        "extent_m": rounded([*sites_m.min(0) - reach_m, *sites_m.max(0) + reach_m], 0),
+        "colours": [colour(index) for index in range(len(scenario.slices))],
+        "users": [rounded(now[["x_m", "y_m", "cell", "slice"]].tolist(), 0) for now in tape.users],
+    }
+
+
+def _map(tape: Tape) -> dict[str, Any]:
+    scenario, cloud = tape.scenario, None
+    if _has_gpus(scenario):
+        jobs = tape.field("cloud.jobs").ravel()
+        sharing = tape.field("cloud.wait_s").ravel() * scenario.cells / scenario.cloud.job_s
+        cloud = {"jobs": rounded(jobs, 0), "tenants": rounded(sharing / STUDY_CELLS - jobs, 0)}
+    cells = {
+        "load": tape.field("utilization"),
+        "power_db": tape.field("effective.power_db"),
+        "edge_jobs": tape.field("edge_jobs"),
+        "announced": tape.field("announced_sessions"),
+        "handed_over": tape.handed_over,
+    }
+    return {"cells": {name: rounded(values, 2) for name, values in cells.items()}, "cloud": cloud}
+
+
+def _key(scenario: Scenario, has_handovers: bool) -> list[tuple[str, str, str]]:
+    return [
+        *((SYMBOLS[i % 4], colour(i), f"{own} user") for i, own in enumerate(scenario.slices)),
+        ("—", "faint", "to its cell"),
+        ("◔", "ink", "ring: cell load"),
+        ("●", "orange", "fill: power"),
+        *[("▮", "pink", "jobs at a GPU")] * _has_gpus(scenario),
+        ("◌", "blue", "a group of users is announced"),
+        *[("□", "wine", "left to the rule")] * has_handovers,
+    ]
+
+
+def _has_gpus(scenario: Scenario) -> bool:
+    return any(item.kind == "compute" for item in scenario.slices.values())

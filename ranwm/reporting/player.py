@@ -1,0 +1,125 @@
+"""What a player holds: scenes, the runs of each, and their charts. `web/player.js` plays them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ranwm.reporting.figures import SOLID
+from ranwm.reporting.new_files import new_file, require_suffix, reserved
+from ranwm.reporting.page import SUFFIXES, page_of
+from ranwm.reporting.report import Table
+
+
+@dataclass(frozen=True)
+class Line:
+    """
+    Attributes:
+        values: Of the step that ends at each time.
+        forecasts: Made before each step: its mean, low and high for the steps from that one on.
+        lane: The values at the bottom and top of a strip that the line has to itself.
+        target: A level to draw beside it.
+    """
+
+    name: str
+    colour: str
+    values: list[float | None]
+    dash: Sequence[float] = SOLID
+    forecasts: list[dict[str, list[float]] | None] | None = None
+    lane: tuple[float, float] | None = None
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    unit: str
+    lines: list[Line]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One controller's episode. `map` is for the painter, and `charts` has a list a place."""
+
+    name: str
+    map: dict[str, Any]
+    charts: list[list[Chart]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    verdict: str
+    warnings: list[str]
+    tables: list[Table]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """
+    Attributes:
+        places: What the charts can be of, such as the whole network or one cell.
+        charts: For each place, those that compare the runs.
+        ground: What the painter needs that is the same for every run.
+        key: The symbol, colour and meaning of each thing on a map.
+        clock: How a time is written, with {} for the number.
+    """
+
+    name: str
+    seed: int
+    summary: Summary
+    places: list[str]
+    charts: list[list[Chart]]
+    runs: list[Run]
+    ground: dict[str, Any]
+    key: list[tuple[str, str, str]]
+    step_s: float = 1
+    clock: str = "{} s"
+    time_label: str = "time, s"
+
+
+def player_page(
+    title: str,
+    gist: str,
+    scenes: list[Scene],
+    terms: Sequence[tuple[str, str]],
+    painter: Traversable,
+    side_by_side: bool = False,
+    evidence: Summary | None = None,
+) -> bytes:
+    """
+    Args:
+        gist: What a newcomer must know to read the verdict.
+        painter: A script that defines `paintMap`, and may define `placeAt`.
+        side_by_side: Show every run's map at once, and not the chosen run's.
+        evidence: The result of more episodes than the page plays.
+    """
+    data = {"gist": gist, "scenes": scenes, "terms": terms, "evidence": evidence}
+    shown = msgspec.to_builtins(data | {"side_by_side": side_by_side})
+    return page_of("player", title, shown, painter)
+
+
+def saved(out: Path, record: Callable[[], bytes]) -> dict[str, Any]:
+    """Reserve `out`, and only then record the page that goes there. Returns a verb's result."""
+    require_suffix("--out", out, SUFFIXES)
+    with reserved(out):
+        page = record()
+        with new_file(out) as file:
+            file.write(page)
+    return {"page": str(out), "bytes": len(page)}
+
+
+def show(result: dict[str, Any]) -> None:
+    print(f"Open {result['page']} ({result['bytes'] / 1e6:.1f} MB) in a browser.")
+
+
+def rounded(values: Any, digits: int = 3) -> list[Any]:
+    """Nested lists that are short as JSON, with None for whatever is not finite."""
+    array = np.round(np.asarray(values, float), digits)
+    if not np.isfinite(array).all():
+        return np.ma.masked_invalid(array).tolist()
+    return (array.astype(int) if (array % 1 == 0).all() else array).tolist()

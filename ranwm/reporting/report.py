@@ -1,0 +1,85 @@
+"""A result as a reader gets it: figures and tables, with the warnings that go with them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ranwm.reporting.figures import Figure
+from ranwm.reporting.terminal import number
+
+# Lists that only figures need. Any other list gives a row for each entry.
+CURVES = ("latency_curve_ms", "plan_costs", "each_real", "each_imagined")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `named_columns` hold names, and the others numbers."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+    named_columns: int = 1
+
+
+@dataclass(frozen=True)
+class Report:
+    """
+    Attributes:
+        about: How the numbers were got, in a line. Every figure repeats it.
+        warnings: Every figure repeats these too.
+        terms: What each word of ours means.
+        numbers: A header and then rows, for `--csv`.
+    """
+
+    title: str
+    about: str
+    figures: list[Figure]
+    tables: list[Table]
+    warnings: list[str] = field(default_factory=list)
+    verdict: str = ""
+    terms: Sequence[tuple[str, str]] = ()
+    numbers: Sequence[Sequence[Any]] = ()
+
+    def standalone_figures(self) -> list[Figure]:
+        """Those that have something to show, each with all that a reader of it alone needs."""
+        return [
+            replace(figure, about=figure.about or self.about, notes=figure.notes + self.warnings)
+            for figure in self.figures
+            if any(y is not None for series in figure.series for y in series.y)
+        ]
+
+
+def with_interval(value: float | None, ends: Sequence[float | None] | None, style: str) -> str:
+    """Such as "17.0% (14.6% to 19.4%)"."""
+    if not ends or None in ends or ends[0] == ends[1]:
+        return number(value, style)
+    return f"{number(value, style)} ({' to '.join(number(end, style) for end in ends)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def paired_episodes(result: Mapping[str, Any]) -> str:
+    return f"{counted(result['episodes'], 'paired episode')} from seed {result['seed']}"
+
+
+def one_to_a_row(header: Sequence[str], groups: Mapping[Any, Mapping[str, Any]]) -> list[list[Any]]:
+    """`groups[a][b]` holds the metrics of the rows that start with a and b under `header`."""
+    rows = [
+        [outer, inner, *pair]
+        for outer, group in groups.items()
+        for inner, metrics in group.items()
+        for pair in _flatten(metrics, "")
+    ]
+    return [[*header, "metric", "value"], *rows]
+
+
+def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            if key not in CURVES:
+                yield from _flatten(item, f"{name}.{key}" if name else str(key))
+    else:
+        yield name, value
