@@ -25,14 +25,14 @@ def verdict(rows: Rows, occasion: str) -> str:
     gain, ends = paired_gain(*costs)
     if not gain:
         return f"{occasion}, {names[best]} and {names[rival]} tied at {rows[best]['cost']:.2f}."
+    interval = f" (95% interval {ends[0]:.1%} to {ends[1]:.1%})" if ends else ""
     words = (
-        f"{occasion}, {names[best]} cost least: {rows[best]['cost']:.2f}, which is {gain:.1%} "
-        f"below the next best, {names[rival]}, at {rows[rival]['cost']:.2f}"
+        f"{occasion}, {names[best]} cost least, at {rows[best]['cost']:.2f}. That is {gain:.1%}"
+        f"{interval} below the next best, {names[rival]}, at {rows[rival]['cost']:.2f}."
     )
     if not ends:
-        return f"{words}. Another seed may differ."
-    doubt = " That interval includes zero, so the two may be equal." * (ends[0] <= 0)
-    return f"{words} (95% interval {ends[0]:.1%} to {ends[1]:.1%}).{doubt}"
+        return f"{words} Another seed may differ."
+    return words + " The interval includes zero, so the two may be equal." * (ends[0] <= 0)
 
 
 def cost_table(title: str, rows: Rows) -> Table:

@@ -5,7 +5,6 @@ from typing import Any
 from ranwm.ran.comparison import Rows, cost_table, has_any, verdict
 from ranwm.ran.glossary import TERMS
 from ranwm.reporting.figures import (
-    DOTTED,
     Axis,
     Estimate,
     Figure,
@@ -120,6 +119,8 @@ def _latency(rows: Rows, slice_name: str, deadlines_ms: list[float]) -> list[Fig
         curve = zip(row["latency_curve_ms"][slice_name], CURVE_PERCENTS, strict=True)
         known = [(ms, percent / 100) for ms, percent in curve if ms is not None]
         within[names[name]] = [ms for ms, _ in known], [share for _, share in known]
+        # Jobs are dropped at one age, and the sheer fall there would squeeze the rest.
+        known = known[: 2 + sum(ms < known[-1][0] / 1.02 for ms, _ in known)]
         beyond[names[name]] = [ms for ms, _ in known], [1 - share for _, share in known]
     x = log_axis("latency, ms", [*deadlines_ms, *(ms for own, _ in within.values() for ms in own)])
     cumulative = Axis("cumulative share of jobs", percent=True, range=(0, 1.02))
@@ -127,10 +128,7 @@ def _latency(rows: Rows, slice_name: str, deadlines_ms: list[float]) -> list[Fig
     tail = log_axis("share of slower jobs", tail_shares, percent=True)
     return [
         Figure(title, x, y, lines(curves), [LATENCY_NOTE]).with_series(
-            *(
-                Series(f"deadline, {ms:,g} ms", [ms, ms], y.range or (), dash=DOTTED)
-                for ms in deadlines_ms
-            )
+            *(Series(f"deadline, {ms:,g} ms", [ms, ms], y.range or ()) for ms in deadlines_ms)
         )
         for title, y, curves in (
             (f"Latency of {slice_name} jobs", cumulative, within),

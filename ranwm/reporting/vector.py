@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure as Sheet
 from matplotlib.ticker import NullLocator
-from matplotlib.transforms import Bbox, ScaledTranslation, Transform, TransformedBbox
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
 from ranwm.reporting.figures import BAND_OPACITY, CLOUD_OPACITY, COLOURS, Axis, Figure, Series
 
@@ -110,8 +110,7 @@ def _sheet(figures: Sequence[Figure]) -> Sheet:
 def _place(axes: Axes, top: float, from_top: Transform) -> float:
     """Fit the axes and their labels to the column, below `top`. Returns where they end."""
     box = Bbox.from_extents(0.5, top - PLOT_IN, COLUMN_IN - EDGE_IN, top)
-    placed = TransformedBbox(box, from_top - axes.figure.transFigure)
-    axes.set_axes_locator(lambda *_: placed.frozen())
+    axes.set_axes_locator(lambda *_: box.transformed(from_top - axes.figure.transFigure))
     for _ in range(2):  # the ticks change with the room that they leave
         drawn = axes.get_tightbbox()
         assert drawn is not None
