@@ -7,6 +7,7 @@ import ranwm
 from ransim_fast import InputError, Simulator
 from ranwm.collect import collect
 from ranwm.evaluate import evaluate
+from ranwm.play import play
 from ranwm.tune import tune
 from ranwm.validate import validate
 
@@ -85,6 +86,7 @@ def test_a_controller_is_told_no_seed_burst_or_trace(nominal, tmp_path):
     both = {"controller": curious, "model": CuriousModel(curious.scenarios)}
     evaluate(both, [scenario], 2, seed=7, samples=8, threads=1)
     collect(2, tmp_path / "data", [scenario], controller=curious, seed=7, threads=1)
+    play(tmp_path / "page.html", both, [scenario], seed=7, samples=8, threads=1)
     validate({"model": both["model"]}, scenario, 1, 1, 2, 1, seed=7, threads=1)
     assert not any(s.bursts or s.traces or s.name == "secret" for s in curious.scenarios)
     assert {s.layout for s in curious.scenarios} == {scenario.layout}

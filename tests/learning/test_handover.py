@@ -106,7 +106,7 @@ def test_a_users_model_knows_its_own_scenarios_though_stored_by_0_2_0(run, nomin
     run("tune --rule queue --scenario wide.toml --episodes 1 --generations 1 --seed 70 --out rule")
     own = "--scenario narrow.toml wide.toml"
     run(f"collect --episodes 4 {own} --controller rule --variations 4 --branches 2 --out data")
-    run("train --data data --model causal --steps 1 --width 8 --out model")
+    run("train --data data --model causal --steps 1 --width 8 --threads 1 --out model")
     new, manifest = (
         ranwm.load_controller("model"),
         json.loads(Path("model/manifest.json").read_text()),
@@ -126,7 +126,7 @@ def test_further_training_widens_what_is_familiar(run):
     )
     scenario = Scenario.load("crowded.toml")
     run("collect --episodes 4 --scenario crowded.toml --branches 2 --out data")
-    run("train --data data --model causal --steps 1 --start-from causal --out model")
+    run("train --data data --model causal --steps 1 --start-from causal --threads 1 --out model")
     before, after = (with_budget(ranwm.load_controller(n), 8, 0) for n in ("causal", "model"))
     assert decide(before, scenario)[1].all() and not decide(after, scenario)[1].any()
     assert after.was_tuned_for(scenario) and after.was_tuned_for(Scenario.load("nominal"))
