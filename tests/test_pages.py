@@ -2,8 +2,10 @@
 
 import csv
 import os
+import re
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -32,26 +34,28 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page, and fails the test if it asks for anything or reports any error."""
-    context, complaints = browser.new_context(offline=True), []
+    contexts, complaints = [], []
 
-    def visit(path, width=1300):
-        page, url = context.new_page(), Path(path).resolve().as_uri()
-        page.set_viewport_size({"width": width, "height": 800})
+    def visit(path, width=1300, view="", **device):
+        size = {"width": width, "height": 800}
+        contexts.append(browser.new_context(offline=True, viewport=size, **device))
+        page, url = contexts[-1].new_page(), Path(path).resolve().as_uri()
         page.on(
             "request",
             lambda r: (
-                r.url == url or r.url.startswith(("blob:", "data:")) or complaints.append(r.url)
+                r.url.startswith((url, "blob:", "data:")) or complaints.append(r.url)
             ),
         )
         page.on(
             "console", lambda message: message.type == "error" and complaints.append(message.text)
         )
         page.on("pageerror", lambda error: complaints.append(error))
-        page.goto(url)
+        page.goto(url + view)
         return page
 
     yield visit
-    context.close()
+    for context in contexts:
+        context.close()
     assert not complaints
 
 
@@ -68,9 +72,31 @@ def player(tmp_path_factory, scenes):
     return path
 
 
+def card(page, title):
+    return page.locator("section", has=page.locator("h2", has_text=title)).first
+
+
 def readouts(page, title):
-    values = page.locator("section", has=page.get_by_role("heading", name=title)).locator(".key b")
-    return [float(text) for text in values.all_inner_texts()]
+    return [float(text) for text in card(page, title).locator(".key b").all_inner_texts()]
+
+
+def saved(page, title):
+    """The name and the words of the SVG file that a card's button saves."""
+    with page.expect_download() as download:
+        card(page, title).locator(".save").click()
+    root = ElementTree.parse(download.value.path()).getroot()
+    return download.value.suggested_filename, "\n".join(root.itertext())
+
+
+def swipe(page, target, right, down):
+    target.scroll_into_view_if_needed()
+    box, finger = target.bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for part in range(5):
+        at = [{"x": x + right * part / 4, "y": y + down * part / 4}]
+        kind = "touchMove" if part else "touchStart"
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
 def test_the_values_shown_are_the_episodes(visit, player, scenes):
@@ -92,6 +118,63 @@ def test_the_values_shown_are_the_episodes(visit, player, scenes):
         assert readouts(page, "Queues") == pytest.approx(queues, abs=0.006)
         theta = np.broadcast_to(episodes.actions[0, 24], (scenes[index].cells, 7))[cell]
         assert readouts(page, "θ of the") == pytest.approx(theta, abs=0.006)
+
+    costs = {
+        name: ranwm.run_episodes(name, scenes[1], [3]).episode_costs[0]
+        for name in ("tuned", "lookahead", "causal-cell")
+    }
+    best, rival, _ = sorted(costs, key=costs.get)
+    gain = 1 - costs[best] / costs[rival]
+    assert re.search(
+        f"{best}.* cost least, at {costs[best]:.2f}. That is {gain:.1%} below .*{rival}",
+        page.inner_text(".verdict"),
+    )
+    assert "tuned, lookahead" in page.inner_text(".warning")
+    assert {*costs, "cost"} <= {*page.locator("dt").all_inner_texts()}
+    page.select_option("[name=Charts]", "all cells")
+    page.keyboard.press("End")
+    assert readouts(page, "Running cost on") == pytest.approx([*costs.values()], abs=0.006)
+
+
+def test_the_pickers_tell_the_truth(visit, player):
+    page = visit(player, view="#scene=seven&controller=lookahead&charts=cell+6&time_s=9")
+    shown = readouts(page, "Running cost by")
+    page.goto("about:blank")
+    page.go_back()
+    picked = page.locator("#pickers option:checked").all_inner_texts()
+    assert picked == ["seven", "lookahead", "cell 6"]
+    assert page.inner_text("#maps h2") == "seven under lookahead"
+    assert (page.inner_text("#clock"), readouts(page, "Running cost by")) == ("10 s", shown)
+
+    page.locator("canvas").click()  # its middle
+    assert page.input_value("[name=Charts]") == "cell 0"
+    page.select_option("[name=Charts]", "cell 6")
+    page.select_option("[name=Scene]", index=0)
+    assert page.input_value("[name=Charts]") == "all cells"
+    assert page.locator("[name=Charts] option").count() == 1 + 3
+
+
+def test_a_saved_chart_stands_alone_and_a_dark_page_is_legible(visit, player):
+    page = visit(player, view="#scene=seven&charts=cell+2&time_s=19", color_scheme="dark")
+    name, words = saved(page, "Late or dropped")
+    assert name == "player-seven-causal-cell-cell-2-20-s-Late-or-dropped-jobs.svg"
+    for part in ("Late or", "seven, causal-cell, cell 2", "seed 3", "at 20 s", "90% band", "not tuned"):
+        assert part in words
+    assert saved(page, "θ of")[0].endswith("-theta-of-the-lookahead-rule.svg")
+
+    assert page.evaluate(
+        """() => state.charts.filter((chart) => chart.follows).every((chart) =>
+            [...Array(40).keys()].every((step) => {
+                const { series, y } = Object.assign(chart, { step }).figure();
+                return series.every((own) => Math.max(...(own.high ?? [])) <= y.range[1]);
+            }))"""
+    )
+    paper, *inks = page.evaluate(
+        """() => [getComputedStyle(document.querySelector("section")).backgroundColor,
+            ...[...document.querySelectorAll(".js-line")].map((line) => line.style.stroke)]"""
+    )
+    brightness = [np.mean([*map(int, re.findall(r"\d+", own))]) for own in (paper, *inks)]
+    assert brightness[0] < 50 < 110 < min(brightness[1:])
 
 
 def test_scrubbing_moves_map_charts_and_forecast_together(visit, player):
@@ -116,6 +199,15 @@ def test_scrubbing_moves_map_charts_and_forecast_together(visit, player):
     frame.click(position={"x": frame.bounding_box()["width"] - 12, "y": 40})
     assert page.inner_text("#clock") == "40 s"
 
+    box = card(page, "Queues").locator(".frame").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 40)
+    page.mouse.down()
+    pressed = int(page.input_value("#scrub"))
+    for _ in range(3):  # a pointer that rests must not run on
+        page.mouse.move(box["x"] + box["width"] / 2 - (box["width"] - 66) / 5, box["y"] + 40)
+    page.mouse.up()
+    assert int(page.input_value("#scrub")) == pressed - 35 / 5
+
 
 def test_it_plays_pauses_and_changes_speed_by_keyboard(visit, player):
     page = visit(player)
@@ -130,25 +222,43 @@ def test_it_plays_pauses_and_changes_speed_by_keyboard(visit, player):
 
 
 def test_a_hostile_name_is_text_and_a_phone_needs_no_sideways_scroll(visit, player):
-    page = visit(player, width=375)
+    page = visit(player, width=375, has_touch=True)
     assert page.inner_text("#maps h2") == f"{HOSTILE} under causal-cell"
     assert page.locator("option").first.inner_text() == HOSTILE
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
+    frame = card(page, "Queues").locator(".frame")
+    swipe(page, frame, right=60, down=0)
+    clock = page.inner_text("#clock")
+    assert clock != "1 s"
+    top = page.evaluate("scrollY")
+    swipe(page, frame, right=2, down=-120)
+    page.wait_for_function(f"scrollY > {top}")
+    assert page.inner_text("#clock") == clock
 
-def test_the_ad_hoc_player_shows_two_policies(visit, run):
-    run("adhoc play --out adhoc.html --duration-s 150 --seed 3")
+
+def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):
+    Path("weak.toml").write_text('extends = "manet"\n[energy]\nbattery_j = 0.1')
+    run("adhoc play --out adhoc.html --scenario weak.toml --policies dmac lowest-id --seed 3")
     page = visit("adhoc.html")
+    assert page.locator("#maps h2").all_inner_texts() == ["weak under dmac", "weak under lowest-id"]
+    painted = page.evaluate(
+        """() => { const order = [];
+            Pen.prototype.mark = (at, radius, shape, fill) => order.push(fill);
+            paintMap(state.maps[0].canvas, state.scene, state.maps[0].run.map, 3);
+            return order; }"""
+    )
+    assert painted == sorted(painted) and painted[0] == "blue" and painted[-1] == "vermilion"
+
     page.keyboard.press("End")
-    assert page.locator("#maps h2").all_inner_texts() == [
-        "manet under wm-cluster",
-        "manet under lowest-id",
-    ]
-    scenario = AdHocScenario.load("manet").replace(rounds=150)
-    served = [
-        run_policy(name, scenario, [3])["served_rounds"][0] for name in ("wm-cluster", "lowest-id")
-    ]
+    runs = [run_policy(name, AdHocScenario.load("weak.toml"), [3]) for name in ("dmac", "lowest-id")]
+    served = [own["served_rounds"][0] for own in runs]
     assert readouts(page, "Served so far") == pytest.approx(served, abs=0.06)
+    assert f"{max(served):.0f} rounds a node" in page.inner_text(".verdict")
+    assert page.inner_text("#clock") == f"round {max(own['last_death'][0] for own in runs):.0f}"
+    assert readouts(page, "Alive") == [0, 0]
+    assert all(text.endswith("50 dead.") for text in page.locator(".caption").all_inner_texts())
+    assert {"round", "served", "dmac"} <= {*page.locator("dt").all_inner_texts()}
 
 
 @pytest.mark.parametrize(
@@ -172,14 +282,23 @@ def test_the_ad_hoc_player_shows_two_policies(visit, run):
 def test_reports_draw_and_save_their_figures(visit, run, refused, line, figure):
     Path("odd.toml").write_text(f'name = "={HOSTILE}"\n[control]\nepisode_s = 10')
     run(f"{line} --report report.html --csv numbers.csv")
-    page = visit("report.html")
-    with page.expect_download() as download:
-        page.locator("section", has=page.get_by_role("heading", name=figure)).get_by_role(
-            "button"
-        ).click()
-    assert Path(download.value.path()).read_text().startswith("<svg")
+    page = visit("report.html", width=375, has_touch=True)
+    name, words = saved(page, figure)
+    assert name.startswith(f"report-{figure.split()[0].strip(',')}-")
+    assert figure in words and "from seed" in words
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
     if line.startswith("evaluate"):
         assert page.locator(".xtick").first.text_content() == f"={HOSTILE}"
+        for part in ("deadline, 30 ms", "logarithmic", "cumulative", "tuned *", "not tuned"):
+            assert part in words
+        for plot in page.locator(".js-plotly-plot").all():
+            for axis in (".xtick", ".ytick"):
+                ticks = plot.locator(axis).all_text_contents()
+                assert len({*ticks}) == len(ticks) > 0
+        plot = card(page, figure).locator(".js-plotly-plot")
+        before = plot.locator(".xtick").all_text_contents()
+        swipe(page, plot, right=40, down=-60)
+        assert plot.locator(".xtick").all_text_contents() == before
 
     with Path("numbers.csv").open(newline="") as file:
         header, *rows = csv.reader(file)
