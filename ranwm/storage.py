@@ -75,7 +75,7 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
                 f"the output folder {folder} is not empty: it holds an unfinished job with other "
                 f"settings ({', '.join(differing)}); repeat that job or choose another folder"
             )
-    elif folder.exists() and set(folder.iterdir()) - set(folder.glob(f".{UNFINISHED}.*.partial")):
+    elif folder.exists() and not all(map(_is_passing, folder.iterdir())):
         whole = ": it holds a finished result" * is_finished(folder)
         raise InputError(
             f"the output folder {folder} is not empty{whole}; choose another or remove it"
@@ -83,6 +83,11 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
     else:
         folder.mkdir(parents=True, exist_ok=True)
         write_json(folder / UNFINISHED, job)
+
+
+def _is_passing(path: Path) -> bool:
+    """A claim that was cut short, or the lock of a `--report` that is to go in the same folder."""
+    return path.match(f".{UNFINISHED}.*.partial") or path.match(".*.lock")
 
 
 def finish(folder: Path, kind: str, content: Mapping[str, Any]) -> None:

@@ -19,7 +19,7 @@ from ranwm.planning.protocol import disclosed
 from ranwm.probes import Probes, probe
 from ranwm.ran import reports
 from ranwm.reporting import forecast_metrics
-from ranwm.reporting.exports import Exports
+from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import Workers
 
@@ -29,6 +29,7 @@ GROUP_ONSET_S = 2  # the first seconds of an announced group
 LARGE_BACKLOG_S = 1.0  # of a cell's nominal compute traffic
 
 
+@exporting(reports.of_validation)
 def validate(
     controllers: Named,
     scenario: str = "nominal",
@@ -40,6 +41,7 @@ def validate(
     report: Path | None = None,
     csv: Path | None = None,
     threads: int | None = None,
+    table: Path | None = None,
 ) -> dict[str, Any]:
     """Score each controller's model against the true simulator, on episodes under the tuned θ.
 
@@ -51,11 +53,11 @@ def validate(
         plans: At each state: half near the tuned θ, half uniform.
         futures: Over which a plan's true cost is averaged.
         seed: Of the first episode.
-        report: A new HTML file for the figures.
+        report: A new file for the figures: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
-    exports = Exports.checked(report, csv)
     (scene,), threads = load_scenarios([scenario]), thread_count(threads)
     unseen = seeds.episode_seeds(seed, episodes)
     counts = (
@@ -85,10 +87,7 @@ def validate(
             "untuned": not planner.was_tuned_for(scene),
             "seen_seeds": seeds.overlap(unseen, planner.seen_seeds),
         }
-    result = {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
-    title, header = f"World models on {scene.name}", ("scenario", "controller")
-    exports.write(title, result, reports.of_validation, header, {scene.name: rows})
-    return result
+    return {"scenario": scene.name, "episodes": episodes, "seed": seed, "controllers": rows}
 
 
 def _hold(planner: Planner, scenario: Scenario, history: History, theta: np.ndarray) -> Forecast:
@@ -221,14 +220,7 @@ def _ratio(numerator: float, denominator: float) -> float | None:
 
 
 def show(result: dict[str, Any]) -> None:
-    columns = {
-        "rank_correlation": "rank\ncorrelation",
-        "regret": "regret",
-        "xr_peak_ratio": "XR peak\nratio",
-        "ai_peak_ratio": "AI peak\nratio",
-        "coverage90": "90%\ncoverage",
-        "crps_skill": "CRPS\nskill",
-    }
+    columns = reports.VALIDATION_COLUMNS
     rows = result["controllers"]
     print_table(
         f"{result['scenario']}: {result['episodes']} episodes from seed {result['seed']}",

@@ -17,9 +17,16 @@ EVALUATE = "evaluate --controllers tuned lookahead --episodes 3"
 OUTPUTS = [
     *(
         (f"{verb} --{option}", suffix)
-        for verb in ("evaluate --controllers none",)
+        for verb in (
+            "evaluate --controllers none",
+            "validate --controllers none",
+            "adhoc evaluate --policies none",
+            "adhoc validate --policies none",
+            "logs whatif none none",
+        )
         for option, suffix in (("csv", ".csv"), ("report", ".pdf"), ("table", ".tex"))
     ),
+    ("logs import none --out", ".parquet"),
     ("sweep --vary none=1 --report", ".svg"),
     ("play --controllers none --out", ".html"),
     ("adhoc play --policies none --out", ".html"),

@@ -42,9 +42,7 @@ def visit(browser):
         page, url = contexts[-1].new_page(), Path(path).resolve().as_uri()
         page.on(
             "request",
-            lambda r: (
-                r.url.startswith((url, "blob:", "data:")) or complaints.append(r.url)
-            ),
+            lambda r: r.url.startswith((url, "blob:", "data:")) or complaints.append(r.url),
         )
         page.on(
             "console", lambda message: message.type == "error" and complaints.append(message.text)
@@ -158,7 +156,14 @@ def test_a_saved_chart_stands_alone_and_a_dark_page_is_legible(visit, player):
     page = visit(player, view="#scene=seven&charts=cell+2&time_s=19", color_scheme="dark")
     name, words = saved(page, "Late or dropped")
     assert name == "player-seven-causal-cell-cell-2-20-s-Late-or-dropped-jobs.svg"
-    for part in ("Late or", "seven, causal-cell, cell 2", "seed 3", "at 20 s", "90% band", "not tuned"):
+    for part in (
+        "Late or",
+        "seven, causal-cell, cell 2",
+        "seed 3",
+        "at 20 s",
+        "90% band",
+        "not tuned",
+    ):
         assert part in words
     assert saved(page, "θ of")[0].endswith("-theta-of-the-lookahead-rule.svg")
 
@@ -251,7 +256,9 @@ def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):
     assert painted == sorted(painted) and painted[0] == "blue" and painted[-1] == "vermilion"
 
     page.keyboard.press("End")
-    runs = [run_policy(name, AdHocScenario.load("weak.toml"), [3]) for name in ("dmac", "lowest-id")]
+    runs = [
+        run_policy(name, AdHocScenario.load("weak.toml"), [3]) for name in ("dmac", "lowest-id")
+    ]
     served = [own["served_rounds"][0] for own in runs]
     assert readouts(page, "Served so far") == pytest.approx(served, abs=0.06)
     assert f"{max(served):.0f} rounds a node" in page.inner_text(".verdict")

@@ -10,7 +10,7 @@ from ransim_fast.threads import spans
 from ranwm import seeds
 from ranwm.adhoc import reports
 from ranwm.controllers import load_named
-from ranwm.reporting.exports import Exports
+from ranwm.reporting.exports import exporting
 from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import workers
@@ -36,6 +36,7 @@ NOTES = {
 ByEpisode = dict[str, np.ndarray]
 
 
+@exporting(reports.of_evaluation)
 def evaluate(
     policies: Sequence[str],
     scenario: Sequence[str] = ("manet",),
@@ -50,6 +51,7 @@ def evaluate(
     threads: int | None = None,
     cluster: str | None = None,
     trace_units: str | None = None,
+    table: Path | None = None,
 ) -> dict[str, Any]:
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
 
@@ -63,7 +65,8 @@ def evaluate(
         duration_s: Another cap on the rounds; for a trace, its last move if unset.
         episodes: For each scenario.
         seed: Of the first episode.
-        report: A new HTML file for the figures.
+        report: A new file for the figures: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
@@ -72,7 +75,6 @@ def evaluate(
     from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc.policies import load_policy, run_policy
 
-    exports = Exports.checked(report, csv)
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
     scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s, trace_units)
     jobs = [
@@ -112,8 +114,6 @@ def evaluate(
         "mean": averaged(scenarios),
     }
     result |= {mark: [name for name, row in result["mean"].items() if row[mark]] for mark in NOTES}
-    title, header = "Cluster-head policies", ("scenario", "policy")
-    exports.write(title, result, reports.of_evaluation, header, result["scenarios"])
     return result
 
 

@@ -137,7 +137,7 @@ def _estimate(row: Mapping[str, Any], key: str) -> Estimate:
     return Estimate(row[key], ends and [min(max(end, 0), most) for end in ends])
 
 
-def of_validation(result: dict[str, Any], quantities: Mapping[str, str] = QUANTITIES) -> Report:
+def of_validation(result: dict[str, Any]) -> Report:
     sizes = result["nodes"]
     names = short_names(name for rows in sizes.values() for name in rows)
     episodes = counted(result["episodes"], "episode")
@@ -154,7 +154,7 @@ def of_validation(result: dict[str, Any], quantities: Mapping[str, str] = QUANTI
     ]
     tables = []
     for nodes, rows in sizes.items():
-        for key, label in quantities.items():
+        for key, label in QUANTITIES.items():
             errors = {names[n]: ([*map(int, r[key])], [*r[key].values()]) for n, r in rows.items()}
             x = whole_axis(
                 "rounds ahead", [0, *(at for ahead, _ in errors.values() for at in ahead)]
@@ -164,11 +164,11 @@ def of_validation(result: dict[str, Any], quantities: Mapping[str, str] = QUANTI
                 Figure(title, x, Axis(label, from_zero=True), lines(errors, "line+points"))
             )
         cells = [
-            [names[name], ahead, *(number(row[key].get(ahead), ".3g") for key in quantities)]
+            [names[name], ahead, *(number(row[key].get(ahead), ".3g") for key in QUANTITIES)]
             for name, row in rows.items()
             for ahead in row["position_m"]
         ]
-        header = ["forecast", "rounds\nahead", *quantities.values()]
+        header = ["forecast", "rounds\nahead", *QUANTITIES.values()]
         tables.append(Table(f"Mean error at {nodes} nodes, on {about}", header, cells))
     terms = [
         ("G-RSSM", "A learned world model that forecasts each node's movement, battery and links."),

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,14 @@ from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ranwm import seeds
 from ranwm.adhoc import reports
+from ranwm.adhoc.reports import QUANTITIES
 from ranwm.controllers import load_named
-from ranwm.reporting.exports import Exports
+from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.workers import Workers
 
-QUANTITIES = {
-    "position_m": "position, m",
-    "energy_mj": "energy, mJ",
-    "links": "wrong links ÷ links",
-    "death_rounds": "time of death, rounds",
-}
 
-
+@exporting(reports.of_validation)
 def validate(
     policies: Sequence[str] = ("wm-cluster",),
     scenario: str = "manet",
@@ -35,6 +29,7 @@ def validate(
     report: Path | None = None,
     csv: Path | None = None,
     threads: int | None = None,
+    table: Path | None = None,
 ) -> dict[str, Any]:
     """Score each policy's world model 1, 5 and 15 rounds ahead, and its imagined return.
 
@@ -45,11 +40,11 @@ def validate(
         episodes: Of each size, run under the noisy policies that data is collected with.
         starts: Of forecasts in each episode, evenly spread over it.
         seed: Of the first episode.
-        report: A new HTML file for the figures.
+        report: A new file for the figures: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
     """
-    exports = Exports.checked(report, csv)
     from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc import forecasts
     from ranwm.adhoc.policies import load_policy
@@ -77,10 +72,7 @@ def validate(
             for key, values in samples if job[0] == count else ():
                 pooled[key].append(values)
         sizes[str(count)] = _summarise(pooled)
-    result = {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
-    draw = partial(reports.of_validation, quantities=QUANTITIES)
-    exports.write(f"G-RSSM on {result['scenario']}", result, draw, ("nodes", "forecast"), sizes)
-    return result
+    return {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
 
 
 def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) -> dict[str, Any]:

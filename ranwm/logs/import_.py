@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError, capacity
-from ranwm import progress, storage
-from ranwm.reporting.exports import inert, require_new
+from ranwm import progress
+from ranwm.reporting.exports import inert
+from ranwm.reporting.new_files import new_file, require_suffix, reserved
 
 FIT = (
     "--time time_ms --run run --controls slice_prb scheduling_policy --labels scheduling_policy "
@@ -21,15 +22,18 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
         out: A new CSV or Parquet file.
         keep_stale: Keep the rows before a file's last break of over an hour, as runs of their own.
     """
+    require_suffix("--out", out, (".csv", ".parquet"))
+    with reserved(out):
+        return _join(folder, Path(out), keep_stale)
+
+
+def _join(folder: Path, out: Path, keep_stale: bool) -> dict[str, Any]:
     import polars as pl
 
     from ransim_fast.tables import NoRows
     from ransim_fast.tables.reading import MAX_ROWS
     from ranwm.logs.data.scope import PATTERN, read_scope
 
-    require_new(out)
-    if Path(out).suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{out} must end in .csv or .parquet")
     paths = sorted(p for p in Path(folder).rglob(PATTERN) if not p.name.startswith("."))
     if not paths:
         raise InputError(f"there is no {PATTERN} file under the folder {folder}")
@@ -64,9 +68,8 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
         raise InputError(f"every {PATTERN} file under {folder} is empty")
     table = pl.concat(frames)
     table = table.cast({c.name: pl.Int64 for c in table if c.name != "run" and (c % 1 == 0).all()})
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    with storage.atomic(Path(out)) as file:
-        (table.write_csv if Path(out).suffix.lower() == ".csv" else table.write_parquet)(file)
+    with new_file(out) as file:
+        (table.write_csv if out.suffix.lower() == ".csv" else table.write_parquet)(file)
     settings = table.group_by("run").agg(pl.struct("slice_prb", "scheduling_policy").n_unique())
     return {
         "out": str(out),

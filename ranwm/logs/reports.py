@@ -67,11 +67,20 @@ def of_whatif(result: dict[str, Any]) -> Report:
         title,
         f"{title}.",
         [_figure(result, name) for name in result["history"]],
-        [Table(title, header, cells, [method, CAUTION])],
-        [CAUTION],
+        [Table(title, header, cells, [method, *cautions(result)])],
+        cautions(result),
         terms=TERMS,
         numbers=one_to_a_row(("forecast", "target"), {v: result[k] for k, v in FORECASTS.items()}),
     )
+
+
+def cautions(result: dict[str, Any]) -> list[str]:
+    blind = [
+        f"Nothing forecast {name} better than {forecaster}, which ignores the controls."
+        for name, forecaster in result["forecasters"].items()
+        if forecaster in ("persistence", "trend")
+    ]
+    return [*blind, CAUTION]
 
 
 def _figure(result: dict[str, Any], target: str) -> Figure:

@@ -9,17 +9,17 @@ import numpy as np
 
 from ransim_fast import InputError
 from ransim_fast.errors import require_distinct, unknown
-from ranwm.logs import reports
 from ranwm.logs.data.log import Log
 from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema
 from ranwm.logs.model import controls
-from ranwm.reporting.exports import require_new, write_report
+from ranwm.logs.reports import as_text, cautions, of_whatif, title_of
+from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import print_table
 
-CAUTION = "A log cannot be forked: an effect is only as sound as the variation in its controls."
 ENDS = ("mean", "low", "high")
 
 
+@exporting(of_whatif)
 def whatif(
     model: Path,
     file: Path,
@@ -28,6 +28,8 @@ def whatif(
     run: str | None = None,
     report: Path | None = None,
     time_unit: str | None = None,
+    table: Path | None = None,
+    csv: Path | None = None,
 ) -> dict[str, Any]:
     """Forecast 5 rows with 90% intervals, beside what keeping the last controls would give.
 
@@ -36,14 +38,15 @@ def whatif(
         file: A table with the same columns, whose last 4 rows are the history.
         set: COL=VALUE, or COL=V1,V2,V3,V4,V5 row by row. Other controls stay, unless tied to these.
         run: Go on from this run. That of the file's last row if unset.
-        report: A new HTML file for the plot.
+        report: A new file for the figures: .html, .pdf or .svg.
+        table: A new file for the tables: .tex or .md.
+        csv: A new file for the numbers, one to a row.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
     from ranwm.logs.data.reading import read_like
     from ranwm.logs.model import refusals
     from ranwm.logs.model.log_model import load_model
 
-    require_new(report)
     fitted, manifest = load_model(model)
     refusals.require_sound(schema := fitted.schema)
     chosen = _parse([set] if isinstance(set, str) else set, schema)
@@ -64,7 +67,7 @@ def whatif(
 
     targets = [column.name for column in schema.targets]
     columns = {place: schema.columns[place] for place in schema.places("control")}
-    result = {
+    return {
         "run": log.run_names[log.run[end]],
         "step_s": schema.step_s,
         "controls": {c.name: [c.shown(row[i]) for row in ahead] for i, c in columns.items()},
@@ -77,9 +80,6 @@ def whatif(
         "targets": by_target(changed),
         "if_unchanged": by_target(kept),
     }
-    if report:
-        write_report(Path(report), _title(result), reports.of_whatif(result), CAUTION)
-    return result
 
 
 def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
@@ -131,42 +131,20 @@ def _last_row(log: Log, run: str | None, file: Path) -> int:
     return end
 
 
-def _title(result: dict[str, Any]) -> str:
-    changes = [
-        f"{name} = {', '.join(map(_text, values if len({*values}) > 1 else values[:1]))}"
-        for name, values in result["controls"].items()
-        if {*values} != {result["last_controls"][name]}
-    ]
-    return f"After run {result['run']}, with {'; '.join(changes) or 'the controls unchanged'}"
-
-
-def _text(value: str | float) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:,.4g}"
-        if abs(value) < 1e3
-        else f"{value:,.0f}"
-    )
-
-
 def show(result: dict[str, Any]) -> None:
     print_table(
-        _title(result),
+        title_of(result),
         ["target", "rows\nahead", "mean", "90% interval", "mean if\nunchanged"],
         [
             [
                 name,
                 str(t + 1),
-                _text(own["mean"][t]),
-                f"{_text(own['low'][t])} to {_text(own['high'][t])}",
-                _text(result["if_unchanged"][name]["mean"][t]),
+                as_text(own["mean"][t]),
+                f"{as_text(own['low'][t])} to {as_text(own['high'][t])}",
+                as_text(result["if_unchanged"][name]["mean"][t]),
             ]
             for name, own in result["targets"].items()
             for t in range(FORECAST_ROWS)
         ],
     )
-    for name, forecaster in result["forecasters"].items():
-        if forecaster in ("persistence", "trend"):
-            print(f"Nothing forecast {name} better than {forecaster}, which ignores the controls.")
-    print(CAUTION)
+    print(*cautions(result), sep="\n")

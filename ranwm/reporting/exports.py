@@ -5,10 +5,9 @@ import functools
 import inspect
 import io
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, ParamSpec
 
 from ransim_fast import InputError
 from ranwm.reporting import page, typeset
@@ -85,31 +84,3 @@ def inert(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     is_risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
     return f"'{value}" if is_risky else value
-
-
-def write_report(path: Path, _title: str, report: Report, _about: str) -> None:
-    require_suffix("--report", path, SUFFIXES["report"])
-    with new_file(path) as file:
-        file.write(as_figures(report, path.suffix.lower()))
-
-
-def require_new(*paths: Path | None) -> None:
-    with reserved(*paths):
-        pass
-
-
-class Exports(NamedTuple):
-    paths: dict[str, Path]
-    held: ExitStack
-
-    @classmethod
-    def checked(cls, report: Path | None, csv: Path | None = None) -> "Exports":
-        require_suffix("--report", report, SUFFIXES["report"])
-        held = ExitStack()
-        held.enter_context(reserved(report, csv))
-        return cls({k: Path(v) for k, v in {"csv": csv, "report": report}.items() if v}, held)
-
-    def write(self, title: str, result: Result, report_of: Callable[..., Report], *_: Any) -> None:
-        with self.held:
-            if self.paths:
-                _write(self.paths, report_of(result), result)
