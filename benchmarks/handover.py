@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import Scenario
-from ranwm import cli, seeds
+from ranwm import cli
 from ranwm.evaluate import evaluate
+from ranwm.runtime import seeds
 
 RULES = {"causal": "tuned", "causal-cell": "lookahead"}
 ALLOWED_LOSS = 0.1

@@ -7,13 +7,14 @@ import torch
 from timing import fastest_s
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ranwm import trainer, training
 from ranwm.adhoc import training as adhoc_training
 from ranwm.adhoc.collect import collect as adhoc_collect
 from ranwm.adhoc.train import train as adhoc_train
 from ranwm.collect import collect
+from ranwm.learning import loop
 from ranwm.logs.fit import fit as logs_fit
 from ranwm.logs.model import training as logs_training
+from ranwm.ran.models import training
 from ranwm.train import train
 
 STEPS = 10
@@ -39,7 +40,7 @@ def measure(parameters, loss_at, steps, learning_rate, checkpoint, *others, **op
     """Stands in for the first `fit` of a verb, and ends the verb."""
 
     def fit(count):
-        trainer.fit(parameters, loss_at, count, learning_rate, checkpoint, *others, **options)
+        loop.fit(parameters, loss_at, count, learning_rate, checkpoint, *others, **options)
 
     with Shapes() as shapes:
         fit(1)
@@ -72,7 +73,7 @@ def start(name, folder):
 def test_flop_rate_beside_plain_products(hold_to, monkeypatch, tmp_path, name):
     for module in (training, adhoc_training, logs_training):
         monkeypatch.setattr(module, "fit", measure)
-    monkeypatch.setattr(trainer, "_save", lambda *_: None)
+    monkeypatch.setattr(loop, "_save", lambda *_: None)
     with pytest.raises(Measured) as measured:
         start(name, tmp_path)
     flops, training_s, products_s = measured.value.args

@@ -21,9 +21,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from ransim_fast import Scenario, cost
 from ransim_fast.envs.ran import RanTask
 from ransim_fast.sites import coupling
-from ranwm import cli, seeds
-from ranwm.controllers import baseline
-from ranwm.episodes import run_episodes
+from ranwm import cli
+from ranwm.ran.controllers import baseline
+from ranwm.ran.episodes import run_episodes
+from ranwm.runtime import seeds
 
 STORED = Path("runs/ppo.safetensors")
 PRESETS = ["nominal", "extra_xr", "heavy_cloud"]

@@ -110,7 +110,7 @@ def replay_of(trace: TrafficTrace, speed: float) -> Replay:
 
 
 def _read(trace: TrafficTrace) -> Arrivals:
-    from ransim_fast import tables
+    from ransim_fast.inputs import tables
 
     named = [name for name in (trace.time, trace.size, trace.cell) if name is not None]
     table = tables.read_table(Path(trace.file), named)

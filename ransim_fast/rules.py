@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
 from ransim_fast.errors import InputError, require_distinct, unknown, whole_number
-from ransim_fast.references import is_reference, load_object
+from ransim_fast.inputs.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
 
 RULES = tuple(RULE_ADDRESSES)

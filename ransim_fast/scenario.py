@@ -15,7 +15,7 @@ from ransim_fast import sections
 from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
-from ransim_fast.settings import Section, about, load_file, merge, nest, read_toml
+from ransim_fast.inputs.settings import Section, about, load_file, merge, nest, read_toml
 
 PRESET_FOLDER = Path(__file__).parent / "scenarios"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
-from ransim_fast.settings import Section, about, bounded
+from ransim_fast.inputs.settings import Section, about, bounded
 
 KINDS_MEANING = "frames: periodic; talk: on and off; compute: Poisson, then a GPU"
 

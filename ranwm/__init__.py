@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ranwm.controllers import load_controller
-    from ranwm.data.dataset import load_dataset
-    from ranwm.episodes import run_episodes
-    from ranwm.planning.cem import Search
-    from ranwm.planning.fixed import Fixed
-    from ranwm.planning.oracle import Oracle
-    from ranwm.planning.planner import Planner
+    from ranwm.ran.control.cem import Search
+    from ranwm.ran.control.fixed import Fixed
+    from ranwm.ran.control.oracle import Oracle
+    from ranwm.ran.control.planner import Planner
+    from ranwm.ran.controllers import load_controller
+    from ranwm.ran.data.dataset import load_dataset
+    from ranwm.ran.episodes import run_episodes
 
 __all__ = [
     "Fixed",
@@ -24,13 +24,13 @@ __all__ = [
 __version__ = "0.2.0"
 
 _HOMES = {
-    "Fixed": "planning.fixed",
-    "Oracle": "planning.oracle",
-    "Planner": "planning.planner",
-    "Search": "planning.cem",
-    "load_controller": "controllers",
-    "load_dataset": "data.dataset",
-    "run_episodes": "episodes",
+    "Fixed": "ran.control.fixed",
+    "Oracle": "ran.control.oracle",
+    "Planner": "ran.control.planner",
+    "Search": "ran.control.cem",
+    "load_controller": "ran.controllers",
+    "load_dataset": "ran.data.dataset",
+    "run_episodes": "ran.episodes",
 }
 
 

@@ -10,18 +10,20 @@ from ransim_fast import InputError, Rule, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
 from ransim_fast.threads import spans
-from ranwm import cli, own_code, seeds, storage
-from ranwm.arguments import Scenarios
-from ranwm.controllers import baseline, load_controller, search_of, with_budget
-from ranwm.data import dataset
-from ranwm.data.simulate import Recipe, simulate
-from ranwm.episodes import batch_size
-from ranwm.mix import load_scenarios, widen
-from ranwm.planning import briefing
-from ranwm.planning.fixed import Fixed
-from ranwm.planning.oracle import Oracle
-from ranwm.planning.planner import Planner
-from ranwm.planning.protocol import Controller
+from ranwm import cli
+from ranwm.cli.arguments import Scenarios
+from ranwm.ran import own_code
+from ranwm.ran.control import briefing
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.oracle import Oracle
+from ranwm.ran.control.planner import Planner
+from ranwm.ran.control.protocol import Controller
+from ranwm.ran.controllers import baseline, load_controller, search_of, with_budget
+from ranwm.ran.data import dataset
+from ranwm.ran.data.simulate import Recipe, simulate
+from ranwm.ran.episodes import batch_size
+from ranwm.ran.variations import load_scenarios, widen
+from ranwm.runtime import seeds, storage
 
 SHARD_BYTES = 32 << 20
 MAX_EPISODE_BYTES = 1 << 30

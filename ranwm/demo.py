@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast.scenario import PRESETS
-from ranwm import cli, evaluate, seeds, storage
-from ranwm.controllers import load_shipped, with_budget
-from ranwm.mix import load_scenarios
+from ranwm import cli, evaluate
+from ranwm.ran.controllers import load_shipped, with_budget
 from ranwm.ran.player.page import recorded_page
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting import player
+from ranwm.runtime import seeds, storage
 
 # Samples and iterations; None keeps a controller's own.
 BUDGETS = {

@@ -9,21 +9,22 @@ import numpy as np
 from ransim_fast import Rule, Scenario, Simulator, cost
 from ransim_fast.errors import require_distinct
 from ransim_fast.records import OUTCOMES
-from ranwm import cli, seeds
-from ranwm.arguments import Named, Scenarios
-from ranwm.controllers import is_untuned, load_named, search_of, with_budget
-from ranwm.episodes import Episodes, run_pairs
-from ranwm.latency import LatencyHistogram
-from ranwm.mix import load_scenarios
-from ranwm.planning import briefing
-from ranwm.planning.protocol import Controller
+from ranwm import cli
+from ranwm.cli.arguments import Named, Scenarios
 from ranwm.ran import reports
+from ranwm.ran.control import briefing
+from ranwm.ran.control.protocol import Controller
+from ranwm.ran.controllers import is_untuned, load_named, search_of, with_budget
+from ranwm.ran.episodes import Episodes, run_pairs
 from ranwm.ran.glossary import description_of
+from ranwm.ran.latency import LatencyHistogram
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.reporting.statistics import paired_gain
 from ranwm.reporting.terminal import interval, number, print_table
-from ranwm.workers import torch_threads, workers
+from ranwm.runtime import seeds
+from ranwm.runtime.workers import torch_threads, workers
 
 PERCENTILES = (50, 95, 99)
 TIMED_DECISIONS = 15

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from ranwm import cli, seeds
-from ranwm.arguments import Named, Scenarios
-from ranwm.controllers import load_named, with_budget
-from ranwm.mix import load_scenarios
+from ranwm import cli
+from ranwm.cli.arguments import Named, Scenarios
+from ranwm.ran.controllers import load_named, with_budget
 from ranwm.ran.player.page import recorded_page
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting.player import saved, show
+from ranwm.runtime import seeds
 
 __all__ = ["play", "show"]
 

@@ -8,11 +8,12 @@ from typing import Any
 from ransim_fast import Scenario
 from ransim_fast.errors import require_distinct, unknown, whole_number
 from ransim_fast.scenario import PRESETS as SCENES
-from ranwm import cli, evaluate, seeds, storage
-from ranwm.arguments import Scenarios
+from ranwm import cli, evaluate
+from ranwm.cli.arguments import Scenarios
 from ranwm.collect import collect
-from ranwm.controllers import BASELINES
-from ranwm.mix import load_scenarios
+from ranwm.ran.controllers import BASELINES
+from ranwm.ran.variations import load_scenarios
+from ranwm.runtime import seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
 

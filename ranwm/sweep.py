@@ -9,18 +9,20 @@ from typing import Any
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import require_distinct, whole_number
-from ranwm import cli, own_code, progress, seeds, storage
-from ranwm.arguments import Named
-from ranwm.controllers import load_controller, load_named
+from ranwm import cli
+from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
-from ranwm.mix import load_scenarios
-from ranwm.planning import briefing
-from ranwm.planning.fixed import Fixed
+from ranwm.ran import own_code
+from ranwm.ran.control import briefing
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.controllers import load_controller, load_named
 from ranwm.ran.glossary import description_of
 from ranwm.ran.sweep_report import of_sweep
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
+from ranwm.runtime import progress, seeds, storage
 from ranwm.tune import tune
 
 MAX_POINTS = 1000

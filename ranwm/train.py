@@ -7,16 +7,18 @@ from typing import Any
 
 from ransim_fast import PHYSICS_VERSION, InputError
 from ransim_fast.errors import unknown, whole_number
-from ransim_fast.references import is_reference
+from ransim_fast.inputs.references import is_reference
 from ransim_fast.threads import thread_count
-from ranwm import cli, consent, own_code, progress, storage
-from ranwm.controllers import load_controller
-from ranwm.data.dataset import Dataset, load_dataset
-from ranwm.mix import require_alike
-from ranwm.planning.experience import Experience
-from ranwm.planning.planner import Planner
+from ranwm import cli
+from ranwm.ran import own_code
+from ranwm.ran.control.experience import Experience
+from ranwm.ran.control.planner import Planner
+from ranwm.ran.controllers import load_controller
+from ranwm.ran.data.dataset import Dataset, load_dataset
+from ranwm.ran.variations import require_alike
 from ranwm.reporting.terminal import print_table
-from ranwm.workers import torch_threads
+from ranwm.runtime import consent, progress, storage
+from ranwm.runtime.workers import torch_threads
 
 WIDTH = 128
 
@@ -75,9 +77,9 @@ def train(
         shape = {"reference": model, "tensors": own_code.save_state(out, own)}
         kind, search, scenario = "own model", own_code.own_search(own), datasets[0].scenarios[0]
     else:
-        from ranwm.trainer import checked_device, on_device
-        from ranwm.training import COURSES
-        from ranwm.weights import save_weights
+        from ranwm.learning.loop import checked_device, on_device
+        from ranwm.learning.weights import save_weights
+        from ranwm.ran.models.training import COURSES
 
         if model not in COURSES:
             raise InputError(f"{unknown('model', model, COURSES)} (your own is module:object)")

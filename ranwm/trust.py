@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError
-from ranwm import cli, consent, own_code, storage
+from ranwm import cli
+from ranwm.ran import own_code
+from ranwm.runtime import consent, storage
 
 
 def trust(folder: Path, /) -> dict[str, Any]:

@@ -15,12 +15,14 @@ from ransim_fast.engine_config import engine_for
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
 from ransim_fast.threads import spans
-from ranwm import cli, own_code, progress, seeds, storage
-from ranwm.arguments import Scenarios
-from ranwm.episodes import batch_size
-from ranwm.mix import load_scenarios
+from ranwm import cli
+from ranwm.cli.arguments import Scenarios
+from ranwm.ran import own_code
+from ranwm.ran.episodes import batch_size
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting.terminal import print_table
-from ranwm.workers import Advance, workers
+from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime.workers import Advance, workers
 
 WORTHWHILE_GAIN = 0.01
 POPULATION = 12

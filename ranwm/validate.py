@@ -9,19 +9,20 @@ import numpy as np
 from ransim_fast import History, InputError, Scenario, Simulator, capacity
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import thread_count
-from ranwm import cli, progress, seeds
-from ranwm.arguments import Named
-from ranwm.controllers import baseline, load_named
-from ranwm.mix import load_scenarios
-from ranwm.models.protocol import Distributions, Forecast
-from ranwm.planning.planner import Planner
-from ranwm.planning.protocol import disclosed
-from ranwm.probes import Probes, probe
+from ranwm import cli
+from ranwm.cli.arguments import Named
 from ranwm.ran import reports
+from ranwm.ran.assess.probes import Probes, probe
+from ranwm.ran.control.planner import Planner
+from ranwm.ran.control.protocol import disclosed
+from ranwm.ran.control.world_model import Distributions, Forecast
+from ranwm.ran.controllers import baseline, load_named
+from ranwm.ran.variations import load_scenarios
 from ranwm.reporting import forecast_metrics
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
-from ranwm.workers import Workers
+from ranwm.runtime import progress, seeds
+from ranwm.runtime.workers import Workers
 
 SAMPLES = 40  # from a forecast
 PLOTTED_PLANS = 400

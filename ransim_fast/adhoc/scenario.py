@@ -11,7 +11,7 @@ from typing import Annotated as A
 from typing import Any, Literal
 
 from ransim_fast.errors import InputError
-from ransim_fast.settings import Section, about, bounded, load_file, merge, nest, read_toml
+from ransim_fast.inputs.settings import Section, about, bounded, load_file, merge, nest, read_toml
 
 MAX_NODES = 20_000
 ROUNDS_PER_J = 2000  # the default cap on an episode

@@ -9,7 +9,7 @@ from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import CLASSICS, Elector, Greedy
 from ransim_fast.adhoc.traces import Trace
 from ranwm.adhoc.sequences import ARRAYS
-from ranwm.seeds import generator
+from ranwm.runtime.seeds import generator
 
 TRAINING_NODES = 50
 MEAN_SPELL_ROUNDS = 60  # under one policy and level of noise

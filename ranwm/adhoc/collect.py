@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import capacity
-from ranwm import seeds, storage
 from ranwm.collect import MAX_EPISODE_BYTES, show
-from ranwm.data import dataset
+from ranwm.ran.data import dataset
+from ranwm.runtime import seeds, storage
 
 __all__ = ["collect", "show"]
 

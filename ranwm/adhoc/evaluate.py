@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ransim_fast.threads import spans
-from ranwm import seeds
 from ranwm.adhoc import reports
-from ranwm.controllers import load_named
+from ranwm.ran.controllers import load_named
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.reporting.terminal import number, print_table
-from ranwm.workers import workers
+from ranwm.runtime import seeds
+from ranwm.runtime.workers import workers
 
 NODES_IN_A_BATCH = 2000
 CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served

@@ -13,7 +13,7 @@ from ranwm.adhoc.policy import Learned
 from ranwm.adhoc.ppo import World
 from ranwm.adhoc.sequences import Recordings
 from ranwm.adhoc.training import WARM_UP
-from ranwm.seeds import generator
+from ranwm.runtime.seeds import generator
 
 AHEAD = (1, 5, 15)
 # (forecaster, quantity, rounds ahead), and an error's sum and count, or imagined and real return

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ranwm import seeds
-from ranwm.controllers import load_named
+from ranwm.ran.controllers import load_named
 from ranwm.reporting.player import saved, show
+from ranwm.runtime import seeds
 
 __all__ = ["play", "show"]
 

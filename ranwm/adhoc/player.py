@@ -10,12 +10,12 @@ from ransim_fast import capacity
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import Policy
 from ransim_fast.adhoc.traces import Trace
-from ranwm import seeds
 from ranwm.adhoc.glossary import terms_with
 from ranwm.adhoc.reports import policy_table, verdict
 from ranwm.reporting.figures import DASHES, colour
 from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Chart, Line, Run, Scene, Summary, player_page, rounded
+from ranwm.runtime import seeds
 
 MAX_NODE_ROUNDS = 4_000_000  # each takes about 15 bytes
 # A node's role is a letter, and its charge a digit for its tenth of a full battery, or EMPTY.

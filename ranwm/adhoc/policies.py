@@ -9,9 +9,9 @@ import numpy as np
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import CLASSICS, REFERENCES, Policy
 from ransim_fast.adhoc.traces import Trace
-from ransim_fast.references import is_reference, load_instance, require_members
-from ranwm import storage
+from ransim_fast.inputs.references import is_reference, load_instance, require_members
 from ranwm.adhoc.conditions import TrainedOn
+from ranwm.runtime import storage
 
 KIND = "cluster-head policy"
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "adhoc"
@@ -31,7 +31,7 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
         return BUILT_IN[source]
     with storage.opened(folder, KIND) as manifest:
         from ranwm.adhoc.policy import Agent, Learned
-        from ranwm.weights import load_weights, seeded
+        from ranwm.learning.weights import load_weights, seeded
 
         agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
         seen = tuple(range(*span) for span in manifest["seeds"])

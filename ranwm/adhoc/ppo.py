@@ -15,8 +15,8 @@ from ransim_fast.adhoc.simulator import Outcome
 from ranwm.adhoc.features import PRICES, STEEPNESSES, Thrift, features, team_advantage
 from ranwm.adhoc.graph import Graph
 from ranwm.adhoc.policy import ActorCritic
-from ranwm.seeds import generator
-from ranwm.trainer import fit
+from ranwm.learning.loop import fit
+from ranwm.runtime.seeds import generator
 
 HORIZON = 24
 NODES_IN_A_ROUND = 2400  # over all the networks of a rollout

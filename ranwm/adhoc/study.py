@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ransim_fast.errors import unknown
-from ranwm import storage
 from ranwm.adhoc.collect import collect
 from ranwm.adhoc.train import train
+from ranwm.runtime import storage
 from ranwm.study import show
 
 __all__ = ["show", "study"]

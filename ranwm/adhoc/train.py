@@ -6,9 +6,9 @@ from typing import Any
 from ransim_fast import InputError
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.threads import thread_count
-from ranwm import storage
+from ranwm.runtime import storage
+from ranwm.runtime.workers import torch_threads
 from ranwm.train import show
-from ranwm.workers import torch_threads
 
 __all__ = ["show", "train"]
 STEEPNESS = 1.2
@@ -54,8 +54,8 @@ def train(
 
     from ranwm.adhoc import grssm, training
     from ranwm.adhoc.policy import Agent
-    from ranwm.trainer import checked_device, on_device
-    from ranwm.weights import save_weights, seeded
+    from ranwm.learning.loop import checked_device, on_device
+    from ranwm.learning.weights import save_weights, seeded
 
     place = checked_device(device)
     if coupling not in grssm.COUPLINGS:

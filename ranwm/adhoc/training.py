@@ -8,14 +8,14 @@ import torch
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator, Network
 from ransim_fast.adhoc.simulator import Outcome
-from ranwm import seeds
 from ranwm.adhoc import ppo
 from ranwm.adhoc.behaviour import LAST_SHARE
 from ranwm.adhoc.grssm import GRSSM
 from ranwm.adhoc.imagination import Dream, sequence_loss
 from ranwm.adhoc.policy import ActorCritic
 from ranwm.adhoc.sequences import Recordings
-from ranwm.trainer import fit, mean_losses
+from ranwm.learning.loop import fit, mean_losses
+from ranwm.runtime import seeds
 
 SEQUENCE = 6  # rounds
 NODES_IN_A_BATCH = 800

@@ -9,13 +9,13 @@ import numpy as np
 
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
-from ranwm import seeds
 from ranwm.adhoc import reports
 from ranwm.adhoc.reports import QUANTITIES
-from ranwm.controllers import load_named
+from ranwm.ran.controllers import load_named
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
-from ranwm.workers import Workers
+from ranwm.runtime import seeds
+from ranwm.runtime.workers import Workers
 
 
 @exporting(reports.of_validation)

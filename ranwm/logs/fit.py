@@ -10,8 +10,8 @@ import msgspec
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ransim_fast.threads import thread_count
-from ranwm import storage
 from ranwm.logs.reports import print_left_out, print_scores
+from ranwm.runtime import storage
 
 
 def fit(
@@ -68,10 +68,10 @@ def fit(
     log = read_new(Path(file), time, run, roles, labels, gap_steps, time_unit)
     starts = log.window_starts(Path(file))
 
+    from ranwm.learning.loop import checked_device
     from ranwm.logs.model.controls import changes_seen, logged_settings
     from ranwm.logs.model.log_model import KIND
     from ranwm.logs.model.training import LogTraining
-    from ranwm.trainer import checked_device
 
     training = LogTraining(log, starts, seed, checked_device(device))
     steps = whole_number("steps", training.default_steps() if steps is None else steps, 1, 10**8)

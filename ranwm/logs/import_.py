@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError, capacity
-from ranwm import progress
 from ranwm.reporting.exports import inert
 from ranwm.reporting.new_files import new_file, require_suffix, reserved
+from ranwm.runtime import progress
 
 FIT = (
     "--time time_ms --run run --controls slice_prb scheduling_policy --labels scheduling_policy "
@@ -30,8 +30,8 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
 def _join(folder: Path, out: Path, keep_stale: bool) -> dict[str, Any]:
     import polars as pl
 
-    from ransim_fast.tables import NoRows
-    from ransim_fast.tables.reading import MAX_ROWS
+    from ransim_fast.inputs.tables import NoRows
+    from ransim_fast.inputs.tables.reading import MAX_ROWS
     from ranwm.logs.data.scope import PATTERN, read_scope
 
     paths = sorted(p for p in Path(folder).rglob(PATTERN) if not p.name.startswith("."))

@@ -84,7 +84,7 @@ def whatif(
 
 def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
     """By place among the columns, a value for each row ahead."""
-    from ransim_fast.tables import key_of
+    from ransim_fast.inputs.tables import key_of
 
     places = {schema.columns[place].name: place for place in schema.places("control")}
     by_key = {key_of(name): place for name, place in places.items()}

@@ -1,9 +1,9 @@
 """Our words for the RAN, as pages explain them to a reader who has not seen the docs."""
 
-from ranwm.controllers import search_of
-from ranwm.planning.fixed import Fixed
-from ranwm.planning.oracle import Oracle
-from ranwm.planning.protocol import Controller
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.oracle import Oracle
+from ranwm.ran.control.protocol import Controller
+from ranwm.ran.controllers import search_of
 
 TERMS = {
     "cost": "What controllers minimise, summed over an episode. Each slice adds its late or "

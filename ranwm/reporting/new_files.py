@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ransim_fast import InputError
-from ranwm import storage
+from ranwm.runtime import storage
 
 
 class Unwritten(InputError):

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
-from ranwm import trainer
 from ranwm.adhoc import ppo, training
 from ranwm.adhoc.behaviour import record
 from ranwm.adhoc.features import Thrift, features
@@ -16,7 +15,8 @@ from ranwm.adhoc.imagination import Dream
 from ranwm.adhoc.policies import load_policy
 from ranwm.adhoc.policy import Agent
 from ranwm.adhoc.sequences import Recordings
-from ranwm.weights import seeded
+from ranwm.learning import loop
+from ranwm.learning.weights import seeded
 
 SHORT = AdHocScenario.load("manet").replace(rounds=12)
 
@@ -89,7 +89,7 @@ def test_training_never_steps_the_simulator_and_resumes(run, monkeypatch):
     assert fit["loss"]["energy"] < fit["loss_before"]["energy"]
 
     real, calls = ppo._loss, iter(range(60, -1, -1))
-    monkeypatch.setattr(trainer, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
 
         def interrupted(*arguments):

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from ranwm import cluster
-from ranwm.data.dataset import Shard
-from ranwm.workers import workers
+from ranwm.ran.data.dataset import Shard
+from ranwm.runtime import cluster
+from ranwm.runtime.workers import workers
 
 
 class Dask:

@@ -9,7 +9,7 @@ import pytest
 
 import ranwm
 from ransim_fast import InputError
-from ranwm import consent
+from ranwm.runtime import consent
 
 SAMPLES = Path(__file__).parents[1] / "learning" / "stored" / "format-1"
 LEAVES_A_MARK = "\nopen('ran', 'w').close()\n"

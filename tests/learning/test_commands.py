@@ -10,7 +10,8 @@ import pytest
 
 import ranwm
 from ransim_fast import Simulator
-from ranwm import cli, demo, flags
+from ranwm import cli, demo
+from ranwm.cli import flags
 
 USER_FILES = {
     "other loads and costs": 'extends = "busy.toml"\n[control]\n',

@@ -9,9 +9,10 @@ import pytest
 
 import ranwm
 from ransim_fast import History, InputError, Scenario, Simulator
-from ranwm import mix, seeds
-from ranwm.controllers import with_budget
 from ranwm.evaluate import evaluate
+from ranwm.ran import variations
+from ranwm.ran.controllers import with_budget
+from ranwm.runtime import seeds
 
 WIDE = {"radio.bandwidth_mhz": 100, "slices.xr.load": 5}
 
@@ -96,8 +97,8 @@ def test_no_planner_falls_far_behind_its_rule_on_random_scenarios():
 
 
 def test_a_variation_gives_back_its_base(nominal):
-    for index, variation in enumerate(mix.widen([nominal], 2, seed=5)):
-        assert mix.unvaried(variation, index, 5) == nominal != variation
+    for index, variation in enumerate(variations.widen([nominal], 2, seed=5)):
+        assert variations.unvaried(variation, index, 5) == nominal != variation
 
 
 def test_a_users_model_knows_its_own_scenarios_though_stored_by_0_2_0(run, nominal):

@@ -4,13 +4,13 @@ import torch
 from scipy import stats
 
 from ransim_fast import History, InputError, Simulator, cost
-from ranwm.data.dataset import load_dataset
-from ranwm.models import distributions
-from ranwm.models.base import Shape
-from ranwm.models.families import new_model
-from ranwm.models.heads import by_cell
-from ranwm.models.latent import sigreg
-from ranwm.training import COURSES
+from ranwm.learning import distributions
+from ranwm.learning.heads import by_cell
+from ranwm.ran.data.dataset import load_dataset
+from ranwm.ran.models.base import Shape
+from ranwm.ran.models.families import new_model
+from ranwm.ran.models.latent import sigreg
+from ranwm.ran.models.training import COURSES
 
 
 def setting(scenario, family, per_cell=False):

@@ -7,8 +7,8 @@ import pytest
 import ranwm
 from ransim_fast import InputError, Scenario
 from ransim_fast.sites import coupling
-from ranwm.planning import cem
-from ranwm.probes import probe
+from ranwm.ran.assess.probes import probe
+from ranwm.ran.control import cem
 from ranwm.validate import validate
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from ransim_fast import Simulator
-from ranwm.latency import LatencyHistogram
+from ranwm.ran.latency import LatencyHistogram
 from ranwm.reporting import forecast_metrics
 from ranwm.reporting.statistics import paired_gain
 from ranwm.validate import validate

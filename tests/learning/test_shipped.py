@@ -5,8 +5,8 @@ import pytest
 
 import ranwm
 from ransim_fast import PHYSICS_VERSION, Scenario
-from ranwm import storage
-from ranwm.controllers import PRETRAINED
+from ranwm.ran.controllers import PRETRAINED
+from ranwm.runtime import storage
 
 
 @pytest.fixture(scope="module")

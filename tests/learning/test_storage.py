@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 
 import ranwm
-from ranwm import collect, storage, trainer
+from ranwm import collect
 from ranwm.adhoc.policies import run_policy
 from ranwm.adhoc.sequences import ARRAYS, load_recordings
-from ranwm.controllers import PRETRAINED
-from ranwm.data.dataset import array_names, digest, read_checked
-from ranwm.models.causal import CausalModel
+from ranwm.learning import loop
+from ranwm.ran.controllers import PRETRAINED
+from ranwm.ran.data.dataset import array_names, digest, read_checked
+from ranwm.ran.models.causal import CausalModel
+from ranwm.runtime import storage
 
 
 def interrupt_after(monkeypatch, owner, name, calls):
@@ -58,7 +60,7 @@ def test_interrupted_training_resumes_to_the_same_weights(run, short, monkeypatc
     run(f"collect --episodes 4 {short} --branches 3 --out data")
     line = "train --data data --model causal --steps 8 --width 16"
     run(f"{line} --out whole")
-    monkeypatch.setattr(trainer, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     interrupt_after(monkeypatch, CausalModel, loss, calls)
     with pytest.raises(SystemExit, match="130"):
         run(f"{line} --out parts")

@@ -5,8 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ransim_fast import InputError, tables
-from ransim_fast.tables import reading
+from ransim_fast import InputError
+from ransim_fast.inputs import tables
+from ransim_fast.inputs.tables import reading
 
 CLEAN = "time,job size,note\n0.5,1200.25,a\n2.25,3,b\n"
 

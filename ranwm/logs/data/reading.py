@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from ransim_fast import InputError, tables
+from ransim_fast import InputError
 from ransim_fast.errors import require_distinct, unknown
+from ransim_fast.inputs import tables
 from ranwm.logs.data import cleaning
 from ranwm.logs.data.log import Log
 from ranwm.logs.data.schema import Column, Role, Schema

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ransim_fast import tables
+from ransim_fast.inputs import tables
 
 PATTERN = "*_metrics.csv"
 TIME = "Timestamp"

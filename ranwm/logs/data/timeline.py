@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ransim_fast import InputError, tables
+from ransim_fast import InputError
+from ransim_fast.inputs import tables
 
 CROWDED_STAMPS = 12  # so many shared stamps in a row are not an accident of rounding
 CLEAR = 3  # as a z-score

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ranwm.learning.distributions import Distribution
 from ranwm.logs.data.schema import HISTORY_ROWS, Schema
 from ranwm.logs.model.network import Network
-from ranwm.models.distributions import Distribution
 
 FURTHEST = 1e4  # standard deviations, of an interval's end
 

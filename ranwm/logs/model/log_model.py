@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from ranwm import storage
+from ranwm.learning.weights import load_weights, save_weights, seeded
 from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema, plain_label
 from ranwm.logs.model.ensemble import Ensemble
 from ranwm.logs.model.familiar import UsualLevels, is_out_of_range
 from ranwm.logs.model.linear import linear_means
-from ranwm.weights import load_weights, save_weights, seeded
+from ranwm.runtime import storage
 
 KIND = "model of a log"
 REGRESSIONS = "regressions.safetensors"

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ranwm.learning.distributions import Distribution, Gaussian, HurdleGamma
+from ranwm.learning.heads import RAW, Families, Heads, Scales
+from ranwm.learning.layers import Linear, mlp, normalise
 from ranwm.logs.data.schema import HISTORY_ROWS, Schema
-from ranwm.models.distributions import Distribution, Gaussian, HurdleGamma
-from ranwm.models.heads import RAW, Families, Heads, Scales
-from ranwm.models.layers import Linear, mlp, normalise
 
 FAMILIES: Families = {"log": HurdleGamma, "linear": Gaussian}
 WIDTH = 48

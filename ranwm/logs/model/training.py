@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ransim_fast import InputError
 from ransim_fast.threads import spans
-from ranwm import progress
+from ranwm.learning.loop import fit, on_device
+from ranwm.learning.weights import seeded
 from ranwm.logs.data.log import Log, cut
 from ranwm.logs.data.schema import HISTORY_ROWS
 from ranwm.logs.model import log_model, validation
@@ -20,10 +21,9 @@ from ranwm.logs.model.ensemble import Ensemble
 from ranwm.logs.model.familiar import UsualLevels
 from ranwm.logs.model.linear import fit_linear, linear_means
 from ranwm.logs.model.log_model import Judged, LogModel
-from ranwm.seeds import generator
-from ranwm.trainer import fit, on_device
-from ranwm.weights import seeded
-from ranwm.workers import Advance, Workers
+from ranwm.runtime import progress
+from ranwm.runtime.seeds import generator
+from ranwm.runtime.workers import Advance, Workers
 
 BATCH = 64  # windows for each member
 LEARNING_RATE = 6e-3

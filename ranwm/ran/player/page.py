@@ -10,11 +10,10 @@ from ransim_fast import Scenario, capacity, sites
 from ransim_fast.errors import require_distinct
 from ransim_fast.records import OUTCOMES
 from ransim_fast.scenario import STUDY_CELLS
-from ranwm import seeds
-from ranwm.controllers import BASELINES, baseline, is_untuned
-from ranwm.planning import briefing
-from ranwm.planning.protocol import Controller
 from ranwm.ran.comparison import cost_table, verdict
+from ranwm.ran.control import briefing
+from ranwm.ran.control.protocol import Controller
+from ranwm.ran.controllers import BASELINES, baseline, is_untuned
 from ranwm.ran.glossary import description_of
 from ranwm.ran.player.charts import charts_of, cost_chart
 from ranwm.ran.player.tape import Tape, record_tape
@@ -24,7 +23,8 @@ from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded
 from ranwm.reporting.report import counted, paired_episodes
 from ranwm.reporting.statistics import paired_gain
-from ranwm.workers import Workers
+from ranwm.runtime import seeds
+from ranwm.runtime.workers import Workers
 
 MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
 SYMBOLS = "●■▲◆"  # as map.js draws the slices

@@ -6,11 +6,11 @@ import numpy as np
 
 from ransim_fast import Scenario, Simulator, cost
 from ransim_fast.fields import Array
-from ranwm.models.protocol import Distributions, Forecast
-from ranwm.planning import briefing
-from ranwm.planning.planner import Planner
-from ranwm.planning.protocol import Controller, disclosed, handed_over
-from ranwm.seeds import generator
+from ranwm.ran.control import briefing
+from ranwm.ran.control.planner import Planner
+from ranwm.ran.control.protocol import Controller, disclosed, handed_over
+from ranwm.ran.control.world_model import Distributions, Forecast
+from ranwm.runtime.seeds import generator
 
 SAMPLES = 100
 BAND = {"low": 0.05, "high": 0.95}

@@ -1,1 +1,0 @@
-"""Learned world models. Every module here but `protocol` needs torch."""

@@ -1,0 +1,1 @@
+"""Measuring controllers and world models against the simulator."""

@@ -1,0 +1,71 @@
+"""The states and plans on which `validate` questions a model, with the simulator's answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ransim_fast import History, Scenario, Simulator
+from ranwm.ran.control.fixed import Fixed
+from ranwm.runtime.seeds import generator
+
+NEAR_SPREAD = 0.1  # of the plans near the tuned θ, in widths of the box
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Episodes run under the tuned θ, so that every model of one rule meets the same states."""
+
+    theta: np.ndarray  # (P,)
+    histories: History  # before every second: (episodes, seconds, history_s, ...)
+    futures: np.ndarray  # what followed each: (episodes, seconds, horizon_s, fields)
+    ranked_seconds: np.ndarray  # (states,)
+    plans: np.ndarray  # (episodes, states, plans, 2, 1 or cells, P)
+    true_costs: np.ndarray  # (episodes, states, plans)
+
+
+def probe(
+    scenario: Scenario,
+    seeds: range,
+    baseline: Fixed,
+    horizon_s: int,
+    per_cell: bool,
+    counts: tuple[int, int, int],
+    threads: int,
+    advance: Callable[[int], None],
+) -> Probes:
+    """`counts` are the states in an episode, the plans for a state and the futures for a plan."""
+    states, plan_count, future_count = counts
+    simulator = Simulator(scenario, seeds, baseline.rule, threads)
+    rule, theta, seconds = simulator.rule, baseline.theta_for(scenario), scenario.control.episode_s
+    ranked_seconds = np.unique(((np.arange(states) + 0.5) * seconds / states).astype(int))
+    shape = (plan_count, 2, scenario.cells if per_cell else 1, rule.size)
+    histories, observations, plans, true_costs = [], [], [], []
+    for second in range(seconds + horizon_s - 1):
+        if second < seconds:
+            histories.append(simulator.history)
+        if second in ranked_seconds:
+            unit = [
+                _plans(generator("probe", s, second), rule.to_unit(theta), shape) for s in seeds
+            ]
+            plans.append(rule.from_unit(np.stack(unit)))
+            shaped = plans[-1] if per_cell else plans[-1][..., 0, :]
+            true_costs.append(simulator.rollout(shaped, future_count, horizon_s=horizon_s))
+            advance(1)
+        observations.append(simulator.step(theta)[0])
+    ahead = np.arange(seconds)[:, None] + np.arange(horizon_s)
+    return Probes(
+        theta,
+        History(*(np.stack(parts, axis=1) for parts in zip(*histories, strict=True))),
+        np.stack(observations, axis=1)[:, ahead],
+        ranked_seconds,
+        np.stack(plans, axis=1),
+        np.stack(true_costs, axis=1),
+    )
+
+
+def _plans(rng: np.random.Generator, tuned: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    plans = rng.random(shape)
+    near = plans[: shape[0] // 2]
+    near[:] = tuned + NEAR_SPREAD * rng.standard_normal(near.shape)
+    return plans

@@ -1,0 +1,54 @@
+"""CEM on the true simulator: a perfect model, though not a prophet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ransim_fast import History, InputError, Scenario, Simulator, cost
+from ranwm.ran.control.cem import Search
+from ranwm.ran.control.familiarity import InputRange
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.protocol import checked_history
+from ranwm.ran.control.receding import PlanState
+
+
+@dataclass(frozen=True, eq=False)
+class Oracle:
+    """Keeps a twin of the episode, and scores plans on that twin's redrawn futures."""
+
+    baseline: Fixed
+    search: Search = field(default_factory=Search)
+    futures: int = 8
+
+    @property
+    def rule(self) -> str:
+        return self.baseline.rule
+
+    @property
+    def seen_seeds(self) -> tuple[range, ...]:
+        return self.baseline.seen_seeds
+
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[PlanState, Simulator]:
+        twin = Simulator(scenario, seeds, self.rule)
+        anything = InputRange(scenario.layout)
+        return PlanState.start(scenario, seeds, self.baseline, self.search, anything), twin
+
+    def act(
+        self, state: tuple[PlanState, Simulator], history: History
+    ) -> tuple[np.ndarray, tuple[PlanState, Simulator]]:
+        planning, twin = state
+        history = checked_history(history, twin.scenario, len(twin.seeds), twin.rule.size)
+        if not planning.second and not np.array_equal(history[0], twin.history.observations):
+            raise InputError("the oracle was not started with this episode's scenario and seeds")
+        if planning.second:
+            twin = twin.fork()
+            twin.step(history.theta[:, -1])
+        weights = list(cost.weights(planning.scenario).values())
+
+        def costs_of(plans: np.ndarray) -> np.ndarray:
+            shaped = plans if self.search.per_cell else plans[..., 0, :]
+            return (twin.branch(shaped, self.futures).unit_costs * weights).sum(-1)[None]
+
+        theta, planning = planning.replan(costs_of, self.search)
+        return theta, (planning, twin)

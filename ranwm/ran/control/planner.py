@@ -1,0 +1,106 @@
+"""CEM on a world model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import History, InputError, Scenario, cost
+from ranwm.ran.control.cem import Search
+from ranwm.ran.control.experience import Experience
+from ranwm.ran.control.familiarity import Familiarity, InputRange, Unfamiliar
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.protocol import checked_history, disclosed
+from ranwm.ran.control.receding import PlanState
+from ranwm.ran.control.world_model import Proposer, WorldModel
+from ranwm.ran.variations import require_alike
+
+CELL_PLANS_AT_ONCE = 2048  # more than this and a model's activations fall out of the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """Scores plans by the scenario's cost of a model's mean forecast.
+
+    Where the scenario or a cell's inputs are unlike the model's training, `baseline` decides.
+    """
+
+    model: WorldModel
+    search: Search = field(default_factory=Search)
+    baseline: Fixed | None = None  # always among the plans; the shipped tuning if unset
+    seen_seeds: tuple[range, ...] = ()
+    experience: Experience | None = None  # unset if the model is for any scenario, or judges itself
+
+    @property
+    def rule(self) -> str:
+        return self.model.rule
+
+    def was_tuned_for(self, scenario: Scenario) -> bool:
+        return not self.experience or self.experience.includes(scenario)
+
+    def familiarity(self, scenario: Scenario) -> Familiarity:
+        if self.experience and not self.experience.covers(scenario):
+            return Unfamiliar()
+        if hasattr(self.model, "familiarity"):
+            return self.model.familiarity(disclosed(scenario))
+        return InputRange(scenario.layout)
+
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> list[PlanState]:
+        from ranwm.ran.controllers import baseline
+
+        told = disclosed(scenario)
+        if hasattr(self.model, "check"):
+            self.model.check(told)
+        if self.experience:
+            require_alike(self.experience.origins[0].scenario, scenario, "this model")
+        familiarity = self.familiarity(scenario)
+        tuned = self.baseline or baseline(self.rule)
+        plans = self.search.samples if self.search.iterations else 1
+        size = max(1, CELL_PLANS_AT_ONCE // (plans * scenario.cells))
+        return [
+            PlanState.start(told, seeds[first : first + size], tuned, self.search, familiarity)
+            for first in range(0, len(seeds), size)
+        ]
+
+    def act(self, state: list[PlanState], history: History) -> tuple[np.ndarray, list[PlanState]]:
+        first, size = state[0], len(state[0].seeds)
+        episodes = sum(len(part.seeds) for part in state)
+        history = checked_history(history, first.scenario, episodes, first.rule.size)
+        decided = [
+            self._decide(part, History(*(past[i * size : (i + 1) * size] for past in history)))
+            for i, part in enumerate(state)
+        ]
+        return np.concatenate([theta for theta, _ in decided]), [part for _, part in decided]
+
+    def handed_over(self, state: list[PlanState]) -> np.ndarray:
+        """(episodes, cells): where the latest θ is the baseline's, and not the model's choice."""
+        groups = np.concatenate([part.handed_over for part in state])
+        return np.broadcast_to(groups, (len(groups), state[0].scenario.cells))
+
+    def plan_costs(self, scenario: Scenario, context: Any, plans: np.ndarray) -> np.ndarray:
+        """θ (episodes, plans, 2, 1 or cells, P) to costs (members, episodes, plans, cells)."""
+        forecast = self.model.forecast(context, plans)
+        means = {name: forecast.mean(name) for name in cost.cost_fields(scenario)}
+        shape = np.shape(means["energy"])
+        if len(shape) != 5 or (*shape[1:3], shape[4]) != (*plans.shape[:2], scenario.cells):
+            raise InputError(
+                f"the model's forecast has shape {shape}, not (members, {len(plans)} episodes, "
+                f"{plans.shape[1]} plans, seconds, {scenario.cells} cells)"
+            )
+        return np.asarray(sum(cost.horizon_cost(scenario, means).values()))
+
+    def _decide(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
+        is_finite = np.isfinite(history.theta)
+        theta = np.where(is_finite, history.theta, state.tuned_theta)
+        unfamiliar, history = state.familiarity.screen(history._replace(theta=theta))
+        state = state.handing_over(unfamiliar | ~is_finite.all((1, 3)))
+        if state.handed_over.all():
+            return state.follow(state.tuned, self.search)
+        context = self.model.encode(state.scenario, history)
+        proposal = None
+        if isinstance(self.model, Proposer):
+            proposal = np.broadcast_to(self.model.propose(context), state.plan.shape)
+        return state.replan(
+            lambda plans: self.plan_costs(state.scenario, context, plans), self.search, proposal
+        )

@@ -1,0 +1,87 @@
+"""Receding-horizon control: search from the last plan, then apply the new plan's first second."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ransim_fast import Rule, Scenario, cost
+from ransim_fast.sites import coupling
+from ranwm.ran.control import cem
+from ranwm.ran.control.familiarity import Familiarity
+from ranwm.ran.control.fixed import Fixed
+from ranwm.runtime.seeds import generator
+
+# θ (episodes, plans, 2, groups, P) to costs (members, episodes, plans, cells)
+PlanCosts = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class PlanState:
+    scenario: Scenario  # with the weights that plans are scored by
+    rule: Rule
+    seeds: Sequence[int]
+    turns: cem.Turns
+    tuned_theta: np.ndarray  # (P,)
+    tuned: np.ndarray  # the same as a plan, in the unit box
+    plan: np.ndarray  # (episodes, 2, groups, P), in the unit box
+    handed_over: np.ndarray  # (episodes, groups): left to the baseline in the latest plan
+    familiarity: Familiarity
+    second: int = 0
+
+    @classmethod
+    def start(
+        cls,
+        scenario: Scenario,
+        seeds: Sequence[int],
+        baseline: Fixed,
+        search: cem.Search,
+        familiarity: Familiarity,
+    ) -> PlanState:
+        rule = Rule.named(baseline.rule, scenario)
+        turns = cem.Turns.of(coupling(scenario) if search.per_cell else np.zeros((1, 1)))
+        shape = (len(seeds), 2, turns.moves.shape[1], rule.size)
+        theta = baseline.theta_for(scenario)
+        tuned = np.broadcast_to(rule.to_unit(theta), shape)
+        scored, nowhere = _emphasised(scenario, search.compute_emphasis), np.zeros(shape[::2], bool)
+        return cls(scored, rule, seeds, turns, theta, tuned, tuned, nowhere, familiarity)
+
+    def handing_over(self, cells: np.ndarray) -> PlanState:
+        """Hold `cells` (episodes, cells) at the baseline. With one θ for all, hold them all."""
+        is_per_cell = self.handed_over.shape == cells.shape
+        groups = cells if is_per_cell else np.asarray(cells.any(-1, keepdims=True))
+        return replace(self, handed_over=groups)
+
+    def replan(
+        self, costs_of: PlanCosts, search: cem.Search, proposal: np.ndarray | None = None
+    ) -> tuple[np.ndarray, PlanState]:
+        held = self.handed_over[:, None, :, None]
+
+        def score(unit_plans: np.ndarray) -> np.ndarray:
+            if held.any():
+                unit_plans = np.where(held[:, None], self.tuned[:, None], unit_plans)
+            costs = costs_of(self.rule.from_unit(unit_plans))
+            if not search.per_cell:
+                costs = costs.sum(-1, keepdims=True)
+            return costs.mean(0) + search.risk * costs.std(0)
+
+        previous = self.plan[:, [1, 1]]  # a second has passed
+        starts = [previous, self.tuned] if proposal is None else [proposal, previous, self.tuned]
+        generators = [generator("plan", seed, self.second) for seed in self.seeds]
+        plan = cem.minimise(score, np.stack(starts, axis=1), search, self.turns, generators)
+        return self.follow(plan, search)
+
+    def follow(self, plan: np.ndarray, search: cem.Search) -> tuple[np.ndarray, PlanState]:
+        """The plan's first θ, with the baseline's where a cell is handed over or has no number."""
+        handed = self.handed_over | ~np.isfinite(plan).all((1, 3))
+        plan = np.where(handed[:, None, :, None], self.tuned, plan)
+        theta = np.where(handed[..., None], self.tuned_theta, self.rule.from_unit(plan[:, 0]))
+        following = replace(self, plan=plan, handed_over=handed, second=self.second + 1)
+        return theta if search.per_cell else theta[:, 0], following
+
+
+def _emphasised(scenario: Scenario, factor: float) -> Scenario:
+    compute = {name: item for name, item in scenario.slices.items() if item.kind == "compute"}
+    return cost.with_weights(scenario, {k: min(factor * s.weight, 1e3) for k, s in compute.items()})

@@ -1,0 +1,74 @@
+"""Episodes grouped so that any of one group can share a batch, and split for validation."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ransim_fast import Scenario, cost
+from ransim_fast.scenario import WARMUP_S
+from ransim_fast.sites import positions_m
+from ranwm.ran.data.dataset import Dataset, read_checked
+
+VALIDATION_EVERY = 20  # episodes
+SHARDS_IN_A_BATCH = 16
+
+
+class Part(NamedTuple):
+    """Some episodes of a shard, with its arrays mapped."""
+
+    scenario: Scenario
+    arrays: dict[str, np.ndarray]
+    episodes: np.ndarray
+
+
+@dataclass
+class Pool:
+    """Parts with the same sites, prices and array shapes."""
+
+    parts: list[Part]
+    sizes: np.ndarray  # of each part, in episodes
+
+    def draw(self, rng: np.random.Generator, count: int) -> Iterable[tuple[Part, np.ndarray]]:
+        """`count` episodes from a few parts; reading from every part would be slow."""
+        chosen = rng.choice(len(self.parts), SHARDS_IN_A_BATCH, p=self.sizes / self.sizes.sum())
+        for turn, index in enumerate(chosen[:count]):
+            part, own = self.parts[index], len(range(turn, count, SHARDS_IN_A_BATCH))
+            yield part, part.episodes[rng.integers(len(part.episodes), size=own)]
+
+
+def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[Pool], list[Pool]]:
+    """Training and validation pools, split by episode. One lone episode serves as both."""
+    splits: tuple[dict[object, list[Part]], ...] = ({}, {})
+    for dataset in datasets:
+        for shard, entry in zip(dataset.shards, dataset.manifest["shards"], strict=True):
+            # In memory: a map holds a file open, and thousands of them pass the system's limit.
+            arrays = {k: array for k, array in read_checked(shard, entry).items() if k in names}
+            shapes = tuple(array.shape[2:] for array in arrays.values())
+            unit_prices = repr(cost.prices(cost.unweighted(shard.scenario)))
+            key = (positions_m(shard.scenario).tobytes(), unit_prices, shapes)
+            # A hash of the seed, since scenarios take turns and a stride could skip some.
+            scrambled = (np.asarray(shard.seeds, np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> 40
+            held_out = scrambled % VALIDATION_EVERY == 1
+            for split, chosen in zip(splits, (~held_out, held_out), strict=True):
+                if chosen.any():
+                    part = Part(shard.scenario, arrays, np.flatnonzero(chosen))
+                    split.setdefault(key, []).append(part)
+    training, validation = (
+        [Pool(parts, np.array([len(p.episodes) for p in parts], float)) for parts in split.values()]
+        for split in splits
+    )
+    return training or validation, validation or training
+
+
+def choose_pool(pools: list[Pool], rng: np.random.Generator) -> Pool:
+    """In proportion to cell-episodes, since batches hold equal numbers of cells."""
+    sizes = np.array([pool.sizes.sum() * pool.parts[0].scenario.cells for pool in pools])
+    return pools[rng.choice(len(pools), p=sizes / sizes.sum())]
+
+
+def history_before(part: Part, episodes: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """The observations that a controller saw before deciding each scored second."""
+    rows = WARMUP_S + seconds[:, None] + np.arange(-part.scenario.history_s, 0)
+    return part.arrays["observations"][episodes[:, None], rows.clip(0)]

@@ -1,0 +1,83 @@
+"""One shard of a data set, as a pure function of its scenario, seeds and recipe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ransim_fast import Scenario, Simulator
+from ranwm.ran.control import briefing
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.protocol import Controller
+from ranwm.ran.data.exploration import behaviour_noise, branch_plans
+from ranwm.runtime.seeds import generator
+
+
+@dataclass(frozen=True)
+class Recipe:
+    exploration: float
+    per_cell: bool
+    branches: int
+    futures: int
+    branch_every_s: int
+    horizon_s: int
+
+
+def simulate(
+    controller: Controller, rule_name: str, scenario: Scenario, seeds: range, recipe: Recipe
+) -> dict[str, np.ndarray]:
+    simulator = Simulator(scenario, seeds, rule_name)
+    rule, seconds = simulator.rule, scenario.control.episode_s
+    shape = (scenario.cells if recipe.per_cell else 1, rule.size)
+    generators = [generator("explore", seed) for seed in seeds]
+    noises = [behaviour_noise(rng, seconds, shape, recipe.exploration) for rng in generators]
+    keep, offset = map(np.stack, zip(*noises, strict=True))
+    branch_seconds = range(
+        min(recipe.branch_every_s // 2, seconds - 1), seconds, recipe.branch_every_s
+    )
+    if not recipe.branches:
+        branch_seconds = range(0)
+
+    # A fixed θ is known ahead, so the engine can run from one branch point to the next.
+    decisions = sorted({0, *branch_seconds}) if isinstance(controller, Fixed) else range(seconds)
+    state = briefing.start(controller, scenario, seeds)
+    steps, forks = [], []
+    for second, until in zip(decisions, [*decisions[1:], seconds], strict=True):
+        chosen, state = controller.act(state, simulator.history)
+        centre = rule.to_unit(rule.checked(chosen))
+        centre = np.broadcast_to(
+            centre[:, None] if centre.ndim == 2 else centre, (len(seeds), *shape)
+        )
+        if second in branch_seconds:
+            forks.append(_fork(simulator, centre, generators, recipe))
+        actions = rule.from_unit(keep * centre[:, None] + offset[:, second:until])
+        actions = actions if recipe.per_cell else actions[:, :, 0]
+        steps.append((actions, *simulator.run(actions)))
+
+    actions, observations, costs = zip(*steps, strict=True)
+    arrays = {
+        "observations": np.concatenate([simulator.warmup, *observations], axis=1),
+        "actions": np.concatenate(actions, axis=1),
+        "costs": np.concatenate(costs, axis=1),
+    }
+    if forks:
+        arrays["branch_seconds"] = np.array(branch_seconds, np.int32)
+        arrays |= {name: np.stack([fork[name] for fork in forks], axis=1) for name in forks[0]}
+    return arrays
+
+
+def _fork(
+    simulator: Simulator, centre: np.ndarray, generators: list[np.random.Generator], recipe: Recipe
+) -> dict[str, np.ndarray]:
+    unit = [
+        branch_plans(rng, own, recipe.branches) for rng, own in zip(generators, centre, strict=True)
+    ]
+    plans = simulator.rule.from_unit(np.stack(unit))
+    shaped = plans if recipe.per_cell else plans[..., 0, :]
+    branches = simulator.branch(shaped, recipe.futures, horizon_s=recipe.horizon_s)
+    return {
+        "branch_plans": plans,
+        "branch_costs": branches.unit_costs.astype(np.float32),
+        # The first plan's future is kept whole, and of the others only what a plan can change.
+        "branch_first": np.concatenate([branches.shared, branches.branched[:, 0]], axis=1),
+        "branch_others": branches.branched[:, 1:][..., simulator.scenario.layout.steerable_columns],
+    }

@@ -1,0 +1,208 @@
+"""Our model: a trunk that reads the history once, and a light head that runs for each plan.
+
+The trunk alone forecasts whatever no plan can change: the traffic, and every field inside the
+delay. Both parts pass messages between coupled cells and give no cell an index, so one model
+serves any number of cells.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ransim_fast import History, Rule, Scenario, cost
+from ransim_fast.sites import coupling
+from ranwm.learning.distributions import Gaussian, HurdleGamma, NegativeBinomial, positive_mean
+from ranwm.learning.heads import CLOUD_NAMES, RAW, Families, HeadForecast, Heads, by_cell
+from ranwm.learning.layers import Linear, mlp, normalise
+from ranwm.ran.data.forks import Forks
+from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.proposal import Proposal
+
+TRUNK_LAYERS = 2
+MESSAGE = 16
+FAMILIES: Families = {"count": NegativeBinomial, "log": HurdleGamma, "linear": Gaussian}
+DIFFERENCE_WEIGHT = 20.0
+QUIET_COST = 0.05  # of a cell and component for a second; below it, noise stops shrinking
+
+
+class Context(NamedTuple):
+    """All that is known before a plan is. Tensors start (members, episodes, cells)."""
+
+    scenario: Scenario
+    coupling: Tensor  # (cells, cells)
+    features: Tensor  # (..., width)
+    modulation: tuple[Tensor, ...]  # each (..., 1, width): how the state shapes the head
+    traffic: Tensor  # (..., seconds, RAW, exogenous fields)
+    base: Tensor  # (..., seconds, RAW, steerable fields); the head adds to it after the delay
+
+
+class CausalModel(LearnedModel):
+    def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
+        super().__init__(shape, scenario, box)
+        members, width, targets = shape.members, shape.width, scenario.layout.targets
+        self.shared_s, self.later_s = scenario.shared_s, shape.horizon_s - scenario.shared_s
+        self.heads = Heads(self.scales, targets, FAMILIES)
+        self.traffic_heads = Heads(self.scales, [f for f in targets if f.exogenous], FAMILIES)
+        self.steered_heads = Heads(self.scales, [f for f in targets if not f.exogenous], FAMILIES)
+        self.cost_fields = cost.cost_fields(scenario)
+        self.cost_places = torch.tensor([self.steered_heads.place[f] for f in self.cost_fields])
+
+        inputs = scenario.history_s * len(self.scales.fields) + 1
+        self.embed = mlp(members, inputs, width, width)
+        self.trunk = nn.ModuleList(
+            mlp(members, 2 * width, width, width, 0.5) for _ in range(TRUNK_LAYERS)
+        )
+        self.traffic_out = Linear(
+            members, width, shape.horizon_s * RAW * len(self.traffic_heads), 0.1
+        )
+        self.base_out = Linear(members, width, shape.horizon_s * RAW * len(self.steered_heads), 0.1)
+
+        head = width // 2
+        self.modulate = Linear(members, width, 3 * head, 0.5)
+        self.plan_in = Linear(members, 2 * box.size, head)
+        self.send = Linear(members, head, MESSAGE)
+        self.receive = Linear(members, MESSAGE, head, 0.5)
+        self.first = Linear(members, head, head)
+        self.second = Linear(members, head, head)
+        self.steered_out = Linear(members, head, self.later_s * RAW * len(self.steered_heads), 0.1)
+        self.proposal = Proposal(
+            members * width, len(cost.weights(scenario)), box.size, shape.per_cell
+        )
+
+    def read(self, scenario: Scenario, observations: np.ndarray) -> Context:
+        """The trunk. The commands in the observations say all that past θ could."""
+        inputs = self.scales(by_cell(scenario.layout, torch.tensor(observations)))
+        links = torch.tensor(coupling(scenario)) / 3
+        crowding = links.sum(1, keepdim=True).expand(len(inputs), -1, -1)
+        x = self.embed(torch.cat([inputs.transpose(1, 2).flatten(2), crowding], dim=-1)[None])
+        for layer in self.trunk:
+            own = normalise(x)
+            x = x + layer(torch.cat([own, links @ own], dim=-1))
+        x = normalise(x)
+        shape = (self.shape.horizon_s, RAW, -1)
+        return Context(
+            scenario,
+            links,
+            x,
+            self.modulate(x).unsqueeze(-2).chunk(3, dim=-1),
+            self.traffic_out(x).unflatten(-1, shape),
+            self.base_out(x).unflatten(-1, shape),
+        )
+
+    def steer(self, context: Context, unit_plans: Tensor) -> Tensor:
+        """The head: (episodes, plans, 2, groups, P) to (members, episodes, cells, plans, width)."""
+        shift, gain, late_shift = context.modulation
+        plans = 6 * unit_plans.permute(0, 3, 1, 2, 4).flatten(-2) - 3
+        x = F.silu(torch.addcmul(shift, 1 + gain, self.plan_in(plans[None])))
+        sent = self.send(x)
+        heard = (context.coupling @ sent.flatten(-2)).view(sent.shape)
+        x = x + F.silu(self.first(x) + self.receive(heard) + late_shift)
+        return x + F.silu(self.second(x))
+
+    def cost_means(self, context: Context, steered: Tensor) -> dict[str, Tensor]:
+        """Means of just the fields that the cost reads: (members, episodes, plans, seconds, cells).
+
+        Plans stay last in memory, where the cost's arithmetic is quickest.
+        """
+        members, episodes, cells, plans, _ = steered.shape
+        shape = (self.later_s, RAW, -1)
+        weight, bias = (
+            tensor.unflatten(-1, shape)[..., 0, self.cost_places].mT.flatten(-2)
+            for tensor in (self.steered_out.weight, self.steered_out.bias)
+        )
+        change = torch.baddbmm(bias, steered.flatten(1, 3), weight).mT.contiguous()
+        change = change.view(members, -1, self.later_s, episodes, cells, plans)
+        base = context.base[..., 0, self.cost_places].permute(0, 4, 3, 1, 2).unsqueeze(-1)
+        scale = self.steered_heads.scale(cells)[self.cost_places].view(-1, 1, 1, 1, 1)
+        inside = positive_mean(base[:, :, : self.shared_s], scale).expand(-1, -1, -1, -1, -1, plans)
+        later = positive_mean(base[:, :, self.shared_s :] + change, scale)
+        means = torch.cat([inside, later], dim=2).permute(1, 0, 3, 5, 2, 4).unbind()
+        return {
+            name: mean.mean(-1, keepdim=True) if name in CLOUD_NAMES else mean
+            for name, mean in zip(self.cost_fields, means, strict=True)
+        }
+
+    def unit_costs(self, context: Context, steered: Tensor) -> Tensor:
+        """The implied cost at weight 1: (members, episodes, plans, cells, components)."""
+        costs = cost.horizon_cost(
+            cost.unweighted(context.scenario), self.cost_means(context, steered)
+        )
+        return torch.stack(list(costs.values()), dim=-1)
+
+    def loss(self, batch: Forks) -> dict[str, Tensor]:
+        """Likelihood on a few branches, and squared error on all the branches' cost differences."""
+        layout = batch.scenario.layout
+        context = self.read(batch.scenario, batch.history)
+        steered = self.steer(context, self.unit(batch.plans))
+
+        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, few, seconds, ...)
+        raw = self._steered_raw(context, steered[:, :, :, : observed.shape[1]])
+        inside, first = context.base.transpose(2, 3)[:, :, : self.shared_s], observed[:, 0]
+        likelihood = self.traffic_heads.loss(context.traffic.transpose(2, 3), first) / 4
+        likelihood += self.steered_heads.loss(raw, observed[:, :, self.shared_s :]) / 2
+        if self.shared_s:
+            likelihood += self.steered_heads.loss(inside, first[:, : self.shared_s]) / 4
+
+        # The traffic's luck is common to a state's branches, so it drops out of their differences.
+        units = torch.as_tensor(batch.weights) * layout.cells / self.later_s
+        implied = self.unit_costs(context, steered) * units
+        error = implied - torch.as_tensor(batch.costs) * units
+
+        # Noise grows with cost. Without this, ruinous plans drown the fine choices among good ones.
+        trust = 1 / (QUIET_COST + implied.detach())
+        level = (trust * error).sum(2, keepdim=True) / trust.sum(2, keepdim=True)
+        return {
+            "likelihood": likelihood,
+            "differences": DIFFERENCE_WEIGHT * (trust * (error - level).square()).sum(-1).mean(),
+            "level": DIFFERENCE_WEIGHT
+            / 2
+            / error.shape[2]
+            * (trust * level.square()).sum(-1).mean(),
+        }
+
+    def proposal_loss(self, batch: Forks, weights: np.ndarray) -> dict[str, Tensor]:
+        """The implied cost of the proposed plans, under `weights` (episodes, components)."""
+        with torch.no_grad():
+            context = self.read(batch.scenario, batch.history)
+        prices = torch.as_tensor(weights)
+        plans, strain = self.proposal(context.features, context.coupling, prices)
+        costs = self.unit_costs(context, self.steer(context, plans[:, None]))
+        shares = prices / prices.sum(-1, keepdim=True).clamp(min=1e-12)
+        return {"cost": (costs.sum((2, 3)) * shares).sum(-1).mean(), "strain": strain}
+
+    @torch.inference_mode()
+    def encode(self, scenario: Scenario, history: History) -> Context:
+        return self.read(scenario, history.observations)
+
+    @torch.inference_mode()
+    def propose(self, context: Context) -> np.ndarray:
+        weights = torch.tensor([list(cost.weights(context.scenario).values())], dtype=torch.float32)
+        return self.proposal(context.features, context.coupling, weights)[0].numpy()
+
+    @torch.inference_mode()
+    def forecast(self, context: Context, plans: np.ndarray) -> HeadForecast:
+        steered = self.steer(context, self.unit(plans))
+        later = cache(lambda: self._steered_raw(context, steered))  # the planner never needs it
+
+        def for_every_plan(raw: Tensor) -> Tensor:
+            return raw.transpose(2, 3).unsqueeze(2).expand(-1, -1, plans.shape[1], -1, -1, -1)
+
+        def raw_of(name: str) -> Tensor:
+            if name in self.traffic_heads.place:
+                return for_every_plan(context.traffic[..., self.traffic_heads.place[name]])
+            place = self.steered_heads.place[name]
+            inside = for_every_plan(context.base[..., : self.shared_s, :, place])
+            return torch.cat([inside, later()[..., place]], dim=3)
+
+        means = {name: mean.numpy() for name, mean in self.cost_means(context, steered).items()}
+        return HeadForecast(self.heads, raw_of, context.scenario.cells, means)
+
+    def _steered_raw(self, context: Context, steered: Tensor) -> Tensor:
+        """After the delay: (members, episodes, plans, seconds, cells, RAW, steerable fields)."""
+        change = self.steered_out(steered).unflatten(-1, (self.later_s, RAW, -1))
+        raw = context.base[:, :, :, None, self.shared_s :] + change
+        return raw.permute(0, 1, 3, 4, 2, 5, 6)

@@ -1,0 +1,140 @@
+"""The study's latent model: a JEPA, with a decoder so that the cost can be read from it.
+
+z = encoder(target fields of the history)      one vector for the whole network
+z' = z + predictor(z, θ)                       a step for each second
+distributions = decoder(z)
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ransim_fast import History, InputError, Rule, Scenario
+from ranwm.learning.heads import CLOUD_NAMES, RAW, HeadForecast, Heads, by_cell
+from ranwm.learning.layers import Attention, Linear, mlp, normalise
+from ranwm.ran.data.windows import Windows
+from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.obs import FAMILIES, LAYERS
+
+JEPA_WEIGHT = 0.1  # beside likelihoods that are means over fields
+SIGREG_WEIGHT = 0.09 * JEPA_WEIGHT
+RECONSTRUCTION_WEIGHT = 0.25
+DIRECTIONS = 128
+KNOTS = 17
+
+
+class _Characteristic(torch.autograd.Function):
+    """The batch's mean cosine and sine at each knot. Its gradient reuses them, at half the cost."""
+
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, knots: Tensor) -> tuple[Tensor, Tensor]:
+        angles = knots[:, None] * projected.unsqueeze(-2)  # (..., batch, knots, directions)
+        cosines, sines = angles.cos(), angles.sin_()
+        ctx.save_for_backward(cosines, sines, knots[:, None] / projected.shape[-2])
+        return cosines.mean(-3), sines.mean(-3)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        cosines, sines, slopes = ctx.saved_tensors
+        of_real, of_imaginary = ((slopes * own).unsqueeze(-3) for own in gradients)
+        return (cosines * of_imaginary).addcmul_(sines, of_real, value=-1).sum(-2), None
+
+
+def sigreg(latents: Tensor, generator: torch.Generator) -> Tensor:
+    """How far (..., batch, width) is from a standard Gaussian along random directions.
+
+    The Epps-Pulley statistic on the characteristic function: about 1.05 for a true Gaussian.
+    """
+    directions = torch.randn(latents.shape[-1], DIRECTIONS, generator=generator, device="cpu")
+    directions = directions.to(latents.device)
+    knots = torch.linspace(0, 3, KNOTS)
+    gaussian = torch.exp(-(knots**2) / 2)
+    weights = torch.full((KNOTS,), 2 * 3 / (KNOTS - 1))
+    weights[[0, -1]] /= 2
+    real, imaginary = _Characteristic.apply(latents @ (directions / directions.norm(dim=0)), knots)
+    gap = (real - gaussian[:, None]) ** 2 + imaginary**2
+    return latents.shape[-2] * ((weights * gaussian) @ gap).mean()
+
+
+class LatentModel(LearnedModel):
+    def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
+        super().__init__(shape, scenario, box)
+        members, width, history_s = shape.members, shape.width, scenario.history_s
+        self.heads = Heads(self.scales, scenario.layout.targets, FAMILIES)
+        self.in_cell = torch.tensor(
+            [i for i, field in enumerate(scenario.layout.cell_fields) if field.role == "target"]
+        )
+        self.embed_cell = mlp(members, history_s * len(self.in_cell), width, width)
+        self.embed_cloud = Linear(members, history_s * len(CLOUD_NAMES), width)
+        self.places = nn.Parameter(0.3 * torch.randn(members, 1, scenario.cells + 2, width))
+        self.attention = nn.ModuleList(Attention(members, width) for _ in range(LAYERS))
+        self.mlps = nn.ModuleList(mlp(members, width, 2 * width, width, 0.5) for _ in range(LAYERS))
+        self.project = Linear(members, width, width)
+        self.predictor = mlp(members, width + box.size, 2 * width, width, 0.1)
+        self.decoder = nn.Sequential(Linear(members, width, 2 * width), nn.SiLU())
+        self.out = Linear(members, 2 * width, scenario.cells * RAW * len(self.heads), 0.1)
+
+    def check(self, scenario: Scenario) -> None:
+        super().check(scenario)
+        if scenario.cells != self.scenario.cells:
+            raise InputError(
+                f"this latent model learned an embedding for each of {self.scenario.cells} cells, "
+                f"so it cannot run on the {scenario.cells} of scenario {scenario.name}"
+            )
+
+    def loss(self, batch: Windows) -> dict[str, Tensor]:
+        history_s, horizon_s = self.scenario.history_s, self.shape.horizon_s
+        rows = torch.as_tensor(np.concatenate([batch.history, batch.future], axis=1))
+        observed = self.dealt(by_cell(batch.scenario.layout, rows))
+        now = self._latent(observed[:, :, :history_s])
+        predicted = self._roll(now, self.dealt(self.unit(batch.theta))[:, :, history_s:])
+
+        # One second of the horizon is encoded for each batch, at a third of the cost of all.
+        ahead = batch.seed % horizon_s + 1
+        later = self._latent(observed[:, :, ahead : ahead + history_s])
+        generator = torch.Generator().manual_seed(batch.seed)
+        reconstruction = self.heads.loss(self._decode(now), observed[:, :, history_s - 1])
+        return {
+            "likelihood": self.heads.loss(self._decode(predicted), observed[:, :, history_s:]),
+            "reconstruction": RECONSTRUCTION_WEIGHT * reconstruction,
+            "jepa": JEPA_WEIGHT * (predicted[:, :, ahead - 1] - later).square().mean(),
+            "sigreg": SIGREG_WEIGHT * sigreg(torch.stack([now, later]), generator),
+        }
+
+    @torch.inference_mode()
+    def encode(self, scenario: Scenario, history: History) -> Tensor:
+        return self._latent(by_cell(scenario.layout, torch.tensor(history.observations))[None])
+
+    @torch.inference_mode()
+    def forecast(self, context: Tensor, plans: np.ndarray) -> HeadForecast:
+        start = context[:, :, None].expand(-1, -1, plans.shape[1], -1)
+        theta = self.by_second(plans).expand(len(start), -1, -1, -1, -1)
+        raw = self._decode(self._roll(start, theta))
+        return HeadForecast(
+            self.heads, lambda name: raw[..., self.heads.place[name]], self.scenario.cells
+        )
+
+    def _latent(self, observed: Tensor) -> Tensor:
+        """(members, batch, seconds, cells, entity fields), pooled through a CLS token."""
+        inputs = self.scales(observed).transpose(-2, -3)
+        cells = self.embed_cell(inputs[..., self.in_cell].flatten(-2))
+        cloud = self.embed_cloud(inputs[..., :1, :, -len(CLOUD_NAMES) :].flatten(-2))
+        x = torch.cat([torch.zeros_like(cloud), cells, cloud], dim=-2) + self.places
+        for layer, (attention, feed) in enumerate(zip(self.attention, self.mlps, strict=True)):
+            x = x + attention(normalise(x))
+            x = x[..., :1, :] if layer == LAYERS - 1 else x  # only the CLS token is read
+            x = x + feed(normalise(x))
+        return self.project(normalise(x[..., 0, :]))
+
+    def _roll(self, latent: Tensor, theta: Tensor) -> Tensor:
+        """θ (..., seconds, P) in the unit box to latents (..., seconds, width)."""
+        latents = []
+        for own in theta.unbind(-2):
+            latent = latent + self.predictor(torch.cat([latent, 4 * own - 2], dim=-1))
+            latents.append(latent)
+        return torch.stack(latents, dim=-2)
+
+    def _decode(self, latents: Tensor) -> Tensor:
+        return self.out(self.decoder(latents)).unflatten(-1, (self.scenario.cells, RAW, -1))
