@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,8 +46,14 @@ class UserRule(str):
         rule.function, rule.box = getattr(function, "py_func", function), box
         return rule
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return str(self), self.function, self.box
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The function goes as code, since its name in its module now stands for this rule."""
+        import cloudpickle
+
+        return _unpickled_rule, (cloudpickle.dumps((str(self), self.function, self.box)),)
+
+    def __deepcopy__(self, memo: object) -> UserRule:
+        return self  # a copy of the function would be compiled again
 
     def parameters(self, scenario: Scenario) -> list[Parameter]:
         listed = [Parameter(*p) for p in (self.box(scenario) if callable(self.box) else self.box)]
@@ -59,6 +66,10 @@ class UserRule(str):
                     f"not low {low}, high {high} and default {default}"
                 )
         return listed
+
+
+def _unpickled_rule(packed: bytes) -> UserRule:
+    return UserRule(*pickle.loads(packed))
 
 
 def user_rule(box: Box) -> Callable[[Callable[..., Any]], UserRule]:

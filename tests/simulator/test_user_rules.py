@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from helpers import NOMINAL, hold, random_theta
@@ -46,6 +48,12 @@ def test_a_rule_sees_its_cell_and_keeps_its_memory_through_a_fork():
     seen, arrived = (fields[name].sum(1) for name in ("pending.ai_share", "ai.arrived_mbit"))
     assert 1000 * seen == pytest.approx(arrived, abs=4)  # a tick behind
     assert np.array_equal(hold(simulator, None, 20)["pending.offload"], fields["pending.offload"])
+
+
+def test_a_simulator_under_a_users_rule_is_pickled():
+    simulator = Simulator(NOMINAL, [0], probe)
+    twin = pickle.loads(pickle.dumps(simulator))
+    assert np.array_equal(twin.step([0])[0], simulator.step([0])[0])
 
 
 def test_a_command_is_held_to_what_a_cell_can_do():
