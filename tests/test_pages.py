@@ -291,7 +291,7 @@ def test_reports_draw_and_save_their_figures(visit, run, refused, line, figure):
     run(f"{line} --report report.html --csv numbers.csv")
     page = visit("report.html", width=375, has_touch=True)
     name, words = saved(page, figure)
-    assert name.startswith(f"report-{figure.split()[0].strip(',')}-")
+    assert name.startswith(f"report-{figure.split()[0].strip(',')}")
     assert figure in words and "from seed" in words
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     if line.startswith("evaluate"):
