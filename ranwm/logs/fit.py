@@ -25,7 +25,7 @@ def fit(
     context: Sequence[str] = (),
     labels: Sequence[str] = (),
     gap_steps: float = 1.8,
-    members: int = 8,
+    members: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -44,7 +44,7 @@ def fit(
         context: Columns to read in the history, but neither to forecast nor to set.
         labels: Controls or context whose numbers are only names, as a scheduler's are.
         gap_steps: Rows further apart than this many usual steps have a gap between them.
-        members: Of the ensemble.
+        members: Of the ensemble. By the log's size if unset.
         steps: Of gradient descent for each network. By the log's size if unset.
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
@@ -53,7 +53,8 @@ def fit(
     """
     options = storage.deciding(locals())
     out, threads = Path(out), thread_count(threads)
-    whole_number("members", members, 1, 64)
+    members = None if members is None else whole_number("members", members, 1, 64)
+    steps = None if steps is None else whole_number("steps", steps, 1, 10**8)
     whole_number("seed", seed, 0, 2**32 - 1)
     if not 1 < gap_steps <= 1e9:
         raise InputError(f"gap_steps must be above 1, not {gap_steps}")
@@ -71,10 +72,10 @@ def fit(
     from ranwm.learning.loop import checked_device
     from ranwm.logs.model.controls import changes_seen, logged_settings
     from ranwm.logs.model.log_model import KIND
-    from ranwm.logs.model.training import LogTraining
+    from ranwm.logs.model.training import LogTraining, Recipe
 
     training = LogTraining(log, starts, seed, checked_device(device))
-    steps = whole_number("steps", training.default_steps() if steps is None else steps, 1, 10**8)
+    recipe = Recipe.of(len(starts), members, steps)
     job = {
         "physics_version": None,
         "command": storage.command_line("logs fit", options.pop("file"), **options),
@@ -82,7 +83,7 @@ def fit(
         "schema": msgspec.to_builtins(log.schema),
     }
     storage.claim(out, job)
-    model, validation = training.run(members, steps, out, threads)
+    model, validation = training.run(recipe, out, threads)
     changes = changes_seen(log)
     result = {
         "rows": len(log.values),
@@ -93,7 +94,7 @@ def fit(
         "counters": [column.name for column in log.schema.columns if column.is_counter],
         "fixed_controls": [name for name, seen in changes.items() if not seen],
         "step_s": log.schema.step_s,
-        "steps": steps,
+        "steps": recipe.steps,
         "validation": validation,
     }
     covered = {"settings": logged_settings(log.schema, log.values), "changes": changes}

@@ -19,14 +19,14 @@ def score(
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
     from ranwm.logs.data.reading import read_like
-    from ranwm.logs.model.accuracy import judge, summarise
+    from ranwm.logs.model.accuracy import accuracy_on
     from ranwm.logs.model.log_model import load_model
 
     fitted, _ = load_model(model)
     log = read_like(Path(file), fitted.schema, time_unit)
-    judged = judge(fitted, log, log.window_starts(Path(file)), thread_count(threads))
+    scores = accuracy_on(fitted, log, log.window_starts(Path(file)), thread_count(threads))
     left_out = {"empty_cells": log.empty_cells(), "wild_values": log.wild_values()}
-    return summarise(fitted, judged) | left_out
+    return scores | left_out
 
 
 def show(result: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ import pytest
 from scipy.signal import lfilter
 
 from ranwm.logs.fit import fit
-from ranwm.logs.model import training, validation
+from ranwm.logs.model import validation
 
 STORED = Path(__file__).parents[1] / "learning" / "stored" / "format-1"
 QUICK = "--time time --steps 1 --members 1 --out model"
@@ -35,10 +35,8 @@ def model(tmp_path_factory):
     table = made_up(2000, 0)
     table[1234, "mbps"] = 2**32 - 1
     table.write_csv(folder / "log.csv")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "TWINS_PER_FOLD", 1)
-        targets = ["mbps", "sent", "walk"]
-        fit(folder / "log.csv", "time", ["prb"], targets, folder / "model", members=2, steps=200)
+    targets = ["mbps", "sent", "walk"]
+    fit(folder / "log.csv", "time", ["prb"], targets, folder / "model", members=2, steps=200)
     return folder / "model"
 
 

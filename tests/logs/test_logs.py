@@ -43,19 +43,17 @@ def made_up_log(runs, rows, seed):
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("log")
     made_up_log(3, 800, 0).write_parquet(folder / "log.parquet")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "TWINS_PER_FOLD", 1)
-        targets = ["mbps", "backlog", "rsrp"]
-        fit(
-            folder / "log.parquet",
-            "time",
-            ["prb", "rest", "mode"],
-            targets,
-            folder / "model",
-            "run",
-            members=2,
-            steps=350,
-        )
+    targets = ["mbps", "backlog", "rsrp"]
+    fit(
+        folder / "log.parquet",
+        "time",
+        ["prb", "rest", "mode"],
+        targets,
+        folder / "model",
+        "run",
+        members=2,
+        steps=350,
+    )
     return folder / "model"
 
 

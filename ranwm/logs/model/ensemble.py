@@ -1,5 +1,7 @@
 """The neural forecaster: an ensemble of networks for each group of related targets."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ranwm.learning.distributions import Distribution
+from ranwm.learning.weights import seeded
 from ranwm.logs.data.schema import HISTORY_ROWS, Schema
 from ranwm.logs.model.network import Network
 
@@ -24,20 +27,22 @@ class Ensemble(nn.Module):
         self.networks = nn.ModuleList(Network(schema, group, members) for group in groups)
         self.register_buffer("tails", torch.full((len(schema.targets),), 0.05))
 
-    @torch.inference_mode()
-    def means_and_tails(
-        self, windows: np.ndarray, every: int = 1, voters: slice = slice(None)
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The means, and for every few windows the chance in the smaller tail from the truth on.
+    def part(self, first: int, count: int) -> Ensemble:
+        """Some of the members, as an ensemble of their own."""
+        part = seeded(lambda: Ensemble(self.schema, self.groups, count))
+        weights = {name: own[first : first + count] for name, own in self.named_parameters()}
+        part.load_state_dict(self.state_dict() | weights)
+        return part
 
-        Only the members in `voters` count.
-        """
+    @torch.inference_mode()
+    def means_and_tails(self, windows: np.ndarray, every: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The means, and for every few windows the chance in the smaller tail from the truth on."""
         rows = torch.as_tensor(self.schema.encode(windows))
         means, tails = [], []
-        for index, own in enumerate(self._distributions(rows, voters)):
+        for index, own in enumerate(self._distributions(rows)):
             truth = rows[::every, HISTORY_ROWS:, index]
-            raw = (part[:, ::every] for part in (own.first, own.second, own.third))
-            at_most = type(own)(*raw, scale=own.scale).cdf(truth).mean(0)  # type: ignore[misc]
+            first, second, third = (raw[:, ::every] for raw in (own.first, own.second, own.third))
+            at_most = type(own)(first, second, third, own.scale).cdf(truth).mean(0)
             is_empty = (truth <= 0) & (self.schema.targets[index].likelihood == "log")
             means.append(own.mean().mean(0))
             tails.append(torch.minimum(at_most, torch.where(is_empty, 1, 1 - at_most)))
@@ -57,10 +62,10 @@ class Ensemble(nn.Module):
             found.append(high[:, 0].round(decimals=8))
         return self.schema.decode(torch.stack(found, -1).numpy())
 
-    def _distributions(self, windows: Tensor, voters: slice = slice(None)) -> list[Distribution]:
+    def _distributions(self, windows: Tensor) -> list[Distribution]:
         by_target: dict[int, Distribution] = {}
         for network in self.networks:
             assert isinstance(network, Network)
-            found = network.distributions(network(windows[None])[voters])
+            found = network.distributions(network(windows[None]))
             by_target.update(zip(network.targets, found, strict=True))
         return [by_target[index] for index in range(len(by_target))]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ranwm.learning.distributions import Distribution, Gaussian, HurdleGamma
-from ranwm.learning.heads import RAW, Families, Heads, Scales
+from ranwm.learning.heads import RAW, Families, Scales
 from ranwm.learning.layers import Linear, mlp, normalise
 from ranwm.logs.data.schema import HISTORY_ROWS, Schema
 
@@ -26,16 +26,19 @@ class Network(nn.Module):
     """
 
     owner: Tensor  # (inputs, columns): 1 at the column that each comes from
-    source: Tensor  # (inputs,): its field
-    ramps: Tensor  # (2, inputs): where each starts and ends; both 0 for the field itself
+    # Each input is a clipped line in one field, so that all take the same few operations.
+    source: Tensor  # (inputs,): its place among the standardised fields, then the plain ones
+    middle: Tensor  # (inputs, 1), as are the next two
+    slope: Tensor
+    limit: Tensor
     centre: Tensor
     weights: Tensor  # (targets,): one over the squared error of repeating the last row
 
     def __init__(self, schema: Schema, targets: Sequence[int], members: int) -> None:
         super().__init__()
         self.targets, self.scales = list(targets), Scales(schema.fields)
-        self.names = [schema.fields[index].name for index in targets]
-        self.heads = Heads(self.scales, [schema.fields[index] for index in targets], FAMILIES)
+        stored_order = sorted(targets, key=lambda target: schema.columns[target].likelihood)
+        self.outputs = [stored_order.index(target) for target in targets]
 
         # A number comes in as it is, and as ramps between knots, which make thresholds easy.
         controls = schema.places("control")
@@ -45,8 +48,15 @@ class Network(nn.Module):
             for field in schema.fields_of(column)
             for ends in [(0.0, 0.0), *schema.columns[column].ramps]
         ]
-        owner, source, *ends = map(torch.tensor, zip(*inputs, strict=True))
-        derived = {"owner": F.one_hot(owner).float(), "source": source, "ramps": torch.stack(ends)}
+        owner, source, low, high = map(torch.tensor, zip(*inputs, strict=True))
+        is_ramp = high > low
+        derived = {
+            "owner": F.one_hot(owner).float(),
+            "source": source + is_ramp * len(schema.fields),
+            "middle": (low + high)[:, None] / 2,
+            "slope": torch.where(is_ramp, 2 / (high - low), 1)[:, None],
+            "limit": torch.where(is_ramp, 1, INPUT_LIMIT)[:, None],
+        }
         for name, values in derived.items():
             self.register_buffer(name, values, persistent=False)
         self.register_buffer("centre", torch.zeros(len(inputs)))
@@ -61,46 +71,71 @@ class Network(nn.Module):
     def fit_scales(self, sample: Tensor) -> None:
         """`sample` is (B, rows, fields)."""
         self.scales.fit([sample[:, :, None]])
-        self.centre += self._inputs(sample[:, 0], len(self.centre)).mean(0)
+        self.centre += self._inputs(self._fields(sample[:, :1]), len(self.centre)).mean(-1)[0]
         own = sample[:, HISTORY_ROWS - 1 :, self.targets]
         self.weights.copy_(1 / (own[:, 1:] - own[:, :1]).square().mean((0, 1)).clamp(min=1e-3))
 
     def forward(self, windows: Tensor) -> Tensor:
-        """Raw outputs: (members, B, rows ahead, RAW, targets)."""
-        past = self._inputs(windows[:, :, :HISTORY_ROWS], len(self.centre))
-        controls = self._inputs(windows[:, :, HISTORY_ROWS - 1 :], self.controls)
-        pushes = self.embed_controls(torch.cat([controls[:, :, :-1], controls[:, :, 1:]], dim=-1))
-        state, states = self.embed(past.flatten(2)), []
-        for push in pushes.unbind(2):
-            state = state + self.step(torch.cat([normalise(state), push], dim=-1))
+        """Raw outputs: (RAW, targets, members, B, rows ahead)."""
+        fields = self._fields(windows)
+        past = self._inputs(fields[:, :HISTORY_ROWS], len(self.centre))
+        controls = self._inputs(fields[:, HISTORY_ROWS - 1 :], self.controls)
+        changes = torch.cat([controls[:, :-1], controls[:, 1:]], dim=2).permute(1, 0, 3, 2)
+
+        # The controls pass through two linear maps, and multiplying those first is quicker.
+        first, _, second = self.step
+        of_state, of_push = first.weight.chunk(2, dim=1)
+        of_change = self.embed_controls.weight @ of_push
+        bias = torch.baddbmm(first.bias, self.embed_controls.bias, of_push)
+        state, states = self._embedded(past.flatten(1, 2).mT), []
+        for change in changes.expand(-1, len(state), -1, -1):
+            hidden = torch.baddbmm(bias, change, of_change).baddbmm_(normalise(state), of_state)
+            state = (state + second.bias).baddbmm_(F.silu(hidden), second.weight)
             states.append(state)
-        return self.out(torch.stack(states, dim=2)).unflatten(-1, (RAW, -1))
+
+        # With the few outputs as rows, this product is three times quicker.
+        hidden, last = F.silu(self.out[0](torch.stack(states, dim=2))), self.out[-1]
+        raw = torch.baddbmm(last.bias.mT, last.weight.mT, hidden.flatten(1, 2).mT)
+        return raw.view(len(raw), RAW, len(self.targets), -1, len(states)).movedim(0, 2)
 
     def distributions(self, raw: Tensor) -> list[Distribution]:
-        return [self.heads.distribution(k, raw[..., self.heads.place[k]], 1) for k in self.names]
+        """Of each target, over (members, B, rows ahead)."""
+        found, by_output = [], raw.unbind(1)
+        for target, output in zip(self.targets, self.outputs, strict=True):
+            first, second, third = by_output[output]
+            family = FAMILIES[self.scales.fields[target].likelihood]
+            found.append(family(first, second, third, self.scales.scale[target]))
+        return found
 
     def loss(self, windows: Tensor, penalty: float) -> dict[str, Tensor]:
         """Likelihood alone would neglect the means wherever the spread is wide."""
-        raw, future = self(windows), windows[:, :, HISTORY_ROWS:]
-        means = torch.stack([own.mean() for own in self.distributions(raw)], dim=-1)
-        errors = self.weights * (means - future[..., self.targets]).square()
+        found = self.distributions(self(windows))
+        truth = windows[:, :, HISTORY_ROWS:].movedim(-1, 0)[self.targets].contiguous()
+        likelihoods = [own.log_likelihood(x) for own, x in zip(found, truth, strict=True)]
+        errors = torch.stack([own.mean() for own in found]) - truth
         return {
-            "likelihood": self.heads.loss(raw.unsqueeze(-3), future.unsqueeze(-2)),
-            "error": ERROR_WEIGHT * errors.mean(),
+            "likelihood": -torch.stack(likelihoods).mean(),
+            "error": ERROR_WEIGHT * (self.weights * errors.square().mean((1, 2, 3))).mean(),
             "inputs": penalty * self._inputs_used(),
         }
 
-    def _inputs(self, rows: Tensor, count: int) -> Tensor:
-        """(..., fields) to the first `count` inputs; the controls' come first."""
-        source, (low, high) = self.source[:count], self.ramps[:, :count]
+    def _embedded(self, past: Tensor) -> Tensor:
+        """Members that read the same windows share one wide product."""
+        if len(past) > 1:
+            return self.embed(past)
+        first, _, second = self.embed
+        return second(F.silu(torch.einsum("bi,miw->mbw", past[0], first.weight) + first.bias))
+
+    def _fields(self, rows: Tensor) -> Tensor:
+        """(..., B, rows, fields) as (..., rows, standardised and then plain fields, B)."""
         usual = self.scales(rows.unsqueeze(-2)).squeeze(-2).clamp(-INPUT_LIMIT, INPUT_LIMIT)
-        # Each input is a clipped line in one field, so they all take the same few operations.
-        is_ramp = high > low
-        slope = torch.where(is_ramp, 2 / (high - low), 1)
-        picked = torch.cat([usual, rows], -1).index_select(-1, source + is_ramp * rows.shape[-1])
-        limit = torch.where(is_ramp, 1, INPUT_LIMIT)
-        lines = picked.sub_((low + high) / 2).mul_(slope)
-        return lines.clamp_(-limit, limit).sub_(self.centre[:count])
+        return torch.cat([usual, rows], -1).movedim(-3, -1).contiguous()
+
+    def _inputs(self, fields: Tensor, count: int) -> Tensor:
+        """The first `count` inputs, as (..., inputs, B). The controls' come first."""
+        lines = fields.index_select(-2, self.source[:count])
+        lines.sub_(self.middle[:count]).mul_(self.slope[:count])
+        return lines.clamp_(-self.limit[:count], self.limit[:count]).sub_(self.centre[:count, None])
 
     def _inputs_used(self) -> Tensor:
         """A group lasso. With few runs, a needless column only tells the model which run it is."""

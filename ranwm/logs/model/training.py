@@ -1,9 +1,11 @@
 """Trains a log's model, and judges it by twins that each leave a fold out."""
 
+from __future__ import annotations
+
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +18,7 @@ from ranwm.learning.weights import seeded
 from ranwm.logs.data.log import Log, cut
 from ranwm.logs.data.schema import HISTORY_ROWS
 from ranwm.logs.model import log_model, validation
-from ranwm.logs.model.accuracy import WINDOWS_AT_ONCE, summarise
+from ranwm.logs.model.accuracy import WINDOWS_AT_ONCE, Totals, summarise
 from ranwm.logs.model.ensemble import Ensemble
 from ranwm.logs.model.familiar import UsualLevels
 from ranwm.logs.model.linear import fit_linear, linear_means
@@ -25,13 +27,36 @@ from ranwm.runtime import progress
 from ranwm.runtime.seeds import generator
 from ranwm.runtime.workers import Advance, Workers
 
-BATCH = 64  # windows for each member
-LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.1
-TWINS_PER_FOLD = 2
 RELATED = 0.15  # correlation of two targets' changes
 SAMPLE = 30_000  # windows, for the scales, the regressions and the validation
 FULL_PENALTY_WINDOWS = 15_000  # a longer log needs less
+SHORT_WINDOWS = 4000
+LONG_WINDOWS = 200_000
+
+
+class Recipe(NamedTuple):
+    members: int
+    steps: int
+    twins_per_fold: int
+    batch: int  # windows for each member
+    # Twins and members share a stack of weights if a step's fixed cost outweighs a second thread.
+    is_one_stack: bool
+
+    @classmethod
+    def of(cls, windows: int, members: int | None, steps: int | None) -> Recipe:
+        """By the log's size. Members average out overfitting, of which a long log has little."""
+        steps = steps or int(np.clip(4.7 * windows**0.6, 200, 4000))
+        if windows < SHORT_WINDOWS:
+            return cls(members or 4, steps, 1, 32, True)
+        if windows < LONG_WINDOWS:
+            return cls(members or 8, steps, 2, 64, False)
+        return cls(members or 2, steps, 1, 128, False)
+
+    @property
+    def learning_rate(self) -> float:
+        """Fewer steps must be longer."""
+        return float(np.clip(6e-3 * 1200 / self.steps, 6e-3, 1.5e-2))
 
 
 class LogTraining:
@@ -50,13 +75,10 @@ class LogTraining:
         self.sample_outside = [own[is_sampled] for own in is_outside]
         self.groups = related_targets(self.sample[:, :, : len(log.schema.targets)])
 
-    def default_steps(self) -> int:
-        return int(np.clip(12 * len(self.starts) ** 0.5, 1200, 4000))
-
-    def run(self, members: int, steps: int, folder: Path, threads: int) -> tuple[LogModel, Any]:
+    def run(self, recipe: Recipe, folder: Path, threads: int) -> tuple[LogModel, Any]:
         """The model of the whole log, and the scores of its twins on what they left out."""
         schema = self.log.schema
-        ensemble, twins = self._train_ensembles(members, steps, folder, threads)
+        ensemble, twins = self._train_ensembles(recipe, folder, threads)
         linear, *linear_twins = fit_linear(
             schema, self.sample, [np.ones(len(self.sample), bool), *self.sample_outside]
         )
@@ -76,21 +98,19 @@ class LogTraining:
         has_own_intervals = log_model.has_own_intervals(schema, forecasters)
         is_covered = validation.covered_out_of_fold(self.fold, error, tails, has_own_intervals)
         judged = Judged(error, errors["persistence"], is_covered, np.zeros_like(is_covered[:, 0]))
-        return model, summarise(model, judged)
+        return model, summarise(model, Totals.of(judged))
 
     def _held_out_errors(
-        self, twins: Ensemble, linear_twins: list[np.ndarray], threads: int
+        self, twins: list[Ensemble], linear_twins: list[np.ndarray], threads: int
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each forecaster's errors on the sample, and the network's tails."""
         schema, truth = self.log.schema, log_model.truth_of(self.log.schema, self.sample)
         linear, network, tails = np.empty((3, *truth.shape))
-        per_fold = twins.members // len(linear_twins)
 
         def forecast(chosen: np.ndarray) -> None:
             fold, windows = self.fold[chosen[0]], self.sample[chosen]
-            voters = slice(fold * per_fold, (fold + 1) * per_fold)
             linear[chosen] = linear_means(schema, linear_twins[fold], windows)
-            network[chosen], tails[chosen] = twins.means_and_tails(windows, voters=voters)
+            network[chosen], tails[chosen] = twins[fold].means_and_tails(windows)
 
         by_fold = [np.flatnonzero(self.fold == fold) for fold in range(len(linear_twins))]
         parts = [own[part] for own in by_fold for part in spans(len(own), WINDOWS_AT_ONCE)]
@@ -100,13 +120,15 @@ class LogTraining:
         return {name: own - truth for name, own in means.items()}, tails
 
     def _train_ensembles(
-        self, members: int, steps: int, folder: Path, threads: int
-    ) -> tuple[Ensemble, Ensemble]:
-        allowed = {
-            "twins": [own for own in self.outside for _ in range(TWINS_PER_FOLD)],
-            "model": [self.starts] * members,
-        }
-        ensembles = {
+        self, recipe: Recipe, folder: Path, threads: int
+    ) -> tuple[Ensemble, list[Ensemble]]:
+        """That of the whole log, and a twin for each fold."""
+        of_twins = [own for own in self.outside for _ in range(recipe.twins_per_fold)]
+        of_members = [self.starts] * recipe.members
+        allowed = {"twins": of_twins, "model": of_members}
+        if recipe.is_one_stack:
+            allowed = {"all": of_twins + of_members}
+        stacks = {
             name: seeded(partial(Ensemble, self.log.schema, self.groups, len(own)), self.seed)
             for name, own in allowed.items()
         }
@@ -114,19 +136,22 @@ class LogTraining:
         def train(job: tuple[str, int], advance: Advance) -> None:
             name, group = job
             checkpoint = folder / f"{name}-{group}.checkpoint"
-            self._train(ensembles[name].networks[group], allowed[name], steps, checkpoint, advance)
+            self._train(stacks[name].networks[group], allowed[name], recipe, checkpoint, advance)
 
         # A thread for each network is quicker than threads inside one, and changes no bit.
         jobs = list(product(allowed, range(len(self.groups))))
-        with progress.bar("fitting", steps * len(jobs)) as advance:
+        with progress.bar("fitting", recipe.steps * len(jobs)) as advance:
             Workers(threads).map(train, jobs, advance)
-        return ensembles["model"], ensembles["twins"]
+        first, last = (list(stacks.values())[end] for end in (0, -1))
+        each = recipe.twins_per_fold
+        twins = [first.part(start, each) for start in range(0, len(of_twins), each)]
+        return last.part(last.members - recipe.members, recipe.members), twins
 
     def _train(
         self,
         network: Any,
         allowed: list[np.ndarray],
-        steps: int,
+        recipe: Recipe,
         checkpoint: Path,
         advance: Advance,
     ) -> None:
@@ -137,12 +162,23 @@ class LogTraining:
         def loss_at(step: int) -> dict[str, torch.Tensor]:
             advance(1)
             rng = generator(checkpoint.stem, self.seed, step)
-            chosen = np.stack([own[rng.integers(len(own), size=BATCH)] for own in allowed])
+            draws = rng.random((len(allowed), recipe.batch))
+            chosen = np.stack(
+                [own[(len(own) * draws[i]).astype(int)] for i, own in enumerate(allowed)]
+            )
             return network.loss(torch.as_tensor(cut(self.encoded, chosen)), penalty)
 
         with on_device(network, self.device):
             parameters = dict(network.named_parameters())
-            fit(parameters, loss_at, steps, LEARNING_RATE, checkpoint, "", decay=WEIGHT_DECAY)
+            fit(
+                parameters,
+                loss_at,
+                recipe.steps,
+                recipe.learning_rate,
+                checkpoint,
+                "",
+                decay=WEIGHT_DECAY,
+            )
 
 
 def related_targets(windows: np.ndarray) -> list[list[int]]:
