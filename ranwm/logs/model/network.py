@@ -83,7 +83,7 @@ class Network(nn.Module):
         changes = torch.cat([controls[:, :-1], controls[:, 1:]], dim=2).permute(1, 0, 3, 2)
 
         # The controls pass through two linear maps, and multiplying those first is quicker.
-        first, _, second = self.step
+        first, second = _layers(self.step)
         of_state, of_push = first.weight.chunk(2, dim=1)
         of_change = self.embed_controls.weight @ of_push
         bias = torch.baddbmm(first.bias, self.embed_controls.bias, of_push)
@@ -94,7 +94,8 @@ class Network(nn.Module):
             states.append(state)
 
         # With the few outputs as rows, this product is three times quicker.
-        hidden, last = F.silu(self.out[0](torch.stack(states, dim=2))), self.out[-1]
+        before_last, last = _layers(self.out)
+        hidden = F.silu(before_last(torch.stack(states, dim=2)))
         raw = torch.baddbmm(last.bias.mT, last.weight.mT, hidden.flatten(1, 2).mT)
         return raw.view(len(raw), RAW, len(self.targets), -1, len(states)).movedim(0, 2)
 
@@ -123,7 +124,7 @@ class Network(nn.Module):
         """Members that read the same windows share one wide product."""
         if len(past) > 1:
             return self.embed(past)
-        first, _, second = self.embed
+        first, second = _layers(self.embed)
         return second(F.silu(torch.einsum("bi,miw->mbw", past[0], first.weight) + first.bias))
 
     def _fields(self, rows: Tensor) -> Tensor:
@@ -146,3 +147,8 @@ class Network(nn.Module):
         squares = torch.cat([past @ self.owner, ahead @ self.owner[: self.controls]], dim=1) + 1e-8
         by_column = (squares.sum(1).sqrt() + 0.3).log()
         return (ROW_PENALTY * squares.sqrt().sum() + COLUMN_PENALTY * by_column.sum()) / len(past)
+
+
+def _layers(perceptron: nn.Sequential) -> list[Linear]:
+    """The two of an `mlp`, which has a SiLU between them."""
+    return [layer for layer in perceptron if isinstance(layer, Linear)]
