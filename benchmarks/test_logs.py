@@ -64,7 +64,8 @@ def test_held_out_runs_beside_boosted_trees(hold_to, tmp_path):
 
     folds, share = pl.DataFrame(rows), pl.col("windows") / pl.col("windows").sum()
     pooled = folds.group_by("target", maintain_order=True).agg(
-        (pl.col("^.*rmse$") ** 2 * share).sum().sqrt(), (pl.col("^.*mae|coverage90|handed_over$") * share).sum()
+        (pl.col("^.*rmse$") ** 2 * share).sum().sqrt(),
+        (pl.col("^.*mae|coverage90|handed_over$") * share).sum(),
     )
     with pl.Config(tbl_cols=20, tbl_width_chars=160, float_precision=3):
         print(folds.sort("target", maintain_order=True), pooled)

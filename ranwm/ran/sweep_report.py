@@ -121,7 +121,8 @@ def _table(
     warnings: list[str],
 ) -> Table:
     keys, first = result["keys"], result["rows"][0]["controller"]
-    header = [*keys, "controller", "cost", "gain", *(f"{own}\non time" for own in rates.values())]
+    header = [".\n".join(key.rsplit(".", 1)) for key in keys]
+    header += ["controller", "cost", "gain", *(f"{own}\non time" for own in rates.values())]
     cells = [
         [
             *(str(row[key]) for key in keys),

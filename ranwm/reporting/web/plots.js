@@ -81,15 +81,13 @@ function plotOf(figure, theme) {
 function saveSvg(figure, subject = []) {
   const { data, layout } = plotOf(figure, "light");
   const title = wrapped(figure.title, SAVED.boldLetters).map((line) => `<b>${line}</b>`);
-  const head = [...title, ...wrapped(figure.about, SAVED.letters)];
-  const foot = figure.notes.flatMap((note) => wrapped(note, SAVED.letters));
+  const head = [...title, ...[figure.about, ...figure.notes].flatMap((words) => wrapped(words, SAVED.letters))];
   const keyPx = 22 * data.filter((trace) => trace.showlegend).length;
-  const margin = { l: 70, r: 10, t: 24 + SAVED.linePx * (head.length + foot.length), b: 50 };
-  const text = [...head, ...foot].join("<br>");
-  const heading = { text, font: { size: 12 }, x: 0.01, y: 1, yanchor: "top", pad: { t: 20 } };
-  const words = [decodeURIComponent(location.pathname).split("/").at(-1).replace(/\.\w+$/, ""), ...subject, figure.title];
-  const parts = words.map((word) => word.replaceAll("θ", "theta").match(/[\p{L}\p{N}_.]+/gu)?.join("-").slice(0, 60));
-  const filename = parts.filter(Boolean).join("-");
+  const margin = { l: 70, r: 10, t: 24 + SAVED.linePx * head.length, b: 50 };
+  const heading = { text: head.join("<br>"), font: { size: 12 }, x: 0.01, y: 1, yanchor: "top", pad: { t: 20 } };
+  const page = decodeURIComponent(location.pathname).split("/").at(-1).replace(/\.\w+$/, "");
+  const words = [page, ...subject, figure.title].join(" ").replaceAll("θ", "theta");
+  const filename = words.match(/[\p{L}\p{N}_.-]+/gu).join("-");
   const height = margin.t + Math.max(SAVED.plotHeight, keyPx) + margin.b;
   const saved = { data, layout: { ...layout, margin, title: heading } };
   Plotly.downloadImage(saved, { format: "svg", width: SAVED.width, height, filename });
