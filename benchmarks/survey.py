@@ -15,7 +15,7 @@ from timing import command, fastest_s
 import ranwm
 from ransim_fast import Scenario, Simulator
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
-from ranwm.evaluate import time_decisions
+from ranwm.ran.assess.timing import time_decisions
 from ranwm.sb3 import VecEnv
 
 NOMINAL = Scenario.load("nominal")

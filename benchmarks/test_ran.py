@@ -9,7 +9,7 @@ from timing import fastest_s
 import ranwm
 from ransim_fast import Scenario, Simulator
 from ransim_fast.threads import thread_count
-from ranwm.evaluate import time_decisions
+from ranwm.ran.assess.timing import time_decisions
 
 NOMINAL = Scenario.load("nominal")
 TUNED = ranwm.load_controller("tuned").theta

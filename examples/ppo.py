@@ -22,7 +22,7 @@ from ransim_fast import Scenario, cost
 from ransim_fast.envs.ran import RanTask
 from ransim_fast.sites import coupling
 from ranwm import cli
-from ranwm.ran.controllers import baseline
+from ranwm.ran.control.baselines import baseline
 from ranwm.ran.episodes import run_episodes
 from ranwm.runtime import seeds
 

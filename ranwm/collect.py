@@ -12,18 +12,18 @@ from ransim_fast.scenario import PRESETS
 from ransim_fast.threads import spans
 from ranwm import cli
 from ranwm.cli.arguments import Scenarios
-from ranwm.ran import own_code
 from ranwm.ran.control import briefing
-from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.oracle import Oracle
-from ranwm.ran.control.planner import Planner
+from ranwm.ran.control.baselines import baseline
 from ranwm.ran.control.protocol import Controller
-from ranwm.ran.controllers import baseline, load_controller, search_of, with_budget
+from ranwm.ran.controllers import load_controller
 from ranwm.ran.data import dataset
 from ranwm.ran.data.simulate import Recipe, simulate
 from ranwm.ran.episodes import batch_size
-from ranwm.ran.variations import load_scenarios, widen
+from ranwm.ran.scenarios import load_scenarios
+from ranwm.ran.stored_rules import describe_rule
+from ranwm.ran.variations import widen
 from ranwm.runtime import seeds, storage
+from ranwm.runtime.sources import digest_of
 
 SHARD_BYTES = 32 << 20
 MAX_EPISODE_BYTES = 1 << 30
@@ -77,7 +77,7 @@ def collect(
         scenarios = load_scenarios(widen(scenarios, min(variations, episodes), seed))
     scenarios = scenarios[:episodes]
     behaviour, acts_per_cell = _behaviour(controller, rule, scenarios)
-    behaviour = with_budget(behaviour, samples, iterations)
+    behaviour = behaviour.with_budget(samples, iterations)
     if not 0 <= exploration <= 1:
         raise InputError(f"exploration must be from 0 to 1, not {exploration}")
     horizon_s = first.horizon_s if horizon_s is None else horizon_s
@@ -90,17 +90,15 @@ def collect(
         whole_number("horizon_s", horizon_s, first.shared_s + 1, 60),
     )
     box = Rule.named(behaviour.rule, first)
-    tuned = behaviour.baseline if isinstance(behaviour, Planner | Oracle) else behaviour
-    tuned = tuned if isinstance(tuned, Fixed) else baseline(box.name)
     shards = _plan_shards(out, scenarios, all_seeds, recipe)
     job = {
         "command": storage.command_line("collect", **options),
-        **own_code.describe_rule(box),
-        "controller_digest": own_code.digest_of(controller),
-        "theta": dict(zip(box.names, tuned.theta_for(first).tolist(), strict=True)),
+        **describe_rule(box),
+        "controller_digest": digest_of(controller),
+        "theta": dict(zip(box.names, behaviour.baseline_theta(first).tolist(), strict=True)),
         "recipe": asdict(recipe),
         "seeds": [[all_seeds.start, all_seeds.stop]],
-        "controller_seeds": [[s.start, s.stop] for s in getattr(behaviour, "seen_seeds", ())],
+        "controller_seeds": [[s.start, s.stop] for s in behaviour.seen_seeds],
         **storage.describe(scenarios),
     }
     return dataset.write_dataset(
@@ -124,12 +122,10 @@ def _behaviour(
     for scenario in scenarios:  # refuse a misfit before the folder is taken
         briefing.start(controller, scenario, [0])
     trial = Simulator(scenarios[0], [0], controller.rule)  # a user's rule may not compile
-    if not isinstance(controller, Fixed | Planner | Oracle):
-        state = briefing.start(controller, scenarios[0], [0])
-        theta, _ = controller.act(state, trial.history)
-        return controller, np.ndim(theta) == 3
-    search = search_of(controller)
-    return controller, bool(search and search.per_cell)
+    if controller.search:
+        return controller, controller.search.per_cell
+    theta, _ = controller.act(briefing.start(controller, scenarios[0], [0]), trial.history)
+    return controller, np.ndim(theta) == 3
 
 
 def _plan_shards(

@@ -6,9 +6,9 @@ from typing import Any
 
 from ransim_fast.scenario import PRESETS
 from ranwm import cli, evaluate
-from ranwm.ran.controllers import load_shipped, with_budget
+from ranwm.ran.controllers import load_shipped
 from ranwm.ran.player.page import recorded_page
-from ranwm.ran.variations import load_scenarios
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting import player
 from ranwm.runtime import seeds, storage
 
@@ -40,7 +40,7 @@ def demo(
         threads: Every core if unset.
     """
     seeds.episode_seeds(seed, episodes)
-    controllers = {name: with_budget(load_shipped(name), *own) for name, own in BUDGETS.items()}
+    controllers = {name: load_shipped(name).with_budget(*own) for name, own in BUDGETS.items()}
     job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
     out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
     storage.claim(out, job)

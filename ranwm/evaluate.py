@@ -1,33 +1,24 @@
 """Compare controllers on paired seeds."""
 
-import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ransim_fast import Rule, Scenario, Simulator, cost
 from ransim_fast.errors import require_distinct
-from ransim_fast.records import OUTCOMES
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
 from ranwm.ran import reports
+from ranwm.ran.assess.summary import episode_costs, summarise
+from ranwm.ran.assess.timing import time_decisions
 from ranwm.ran.control import briefing
-from ranwm.ran.control.protocol import Controller
-from ranwm.ran.controllers import is_untuned, load_named, search_of, with_budget
-from ranwm.ran.episodes import Episodes, run_pairs
+from ranwm.ran.controllers import load_controllers
+from ranwm.ran.episodes import run_pairs
 from ranwm.ran.glossary import description_of
-from ranwm.ran.latency import LatencyHistogram
-from ranwm.ran.variations import load_scenarios
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
-from ranwm.reporting.statistics import paired_gain
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.runtime import seeds
-from ranwm.runtime.workers import torch_threads, workers
-
-PERCENTILES = (50, 95, 99)
-TIMED_DECISIONS = 15
+from ranwm.runtime.workers import workers
 
 
 @exporting(reports.of_evaluation)
@@ -59,10 +50,7 @@ def evaluate(
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
     """
-    loaded = {
-        name: with_budget(controller, samples, iterations)
-        for name, controller in load_named(controllers).items()
-    }
+    loaded = load_controllers(controllers, samples, iterations)
     scenarios, paired = load_scenarios(scenario), seeds.episode_seeds(seed, episodes)
     require_distinct("scenario", [scene.name for scene in scenarios])
     decision_ms = {}
@@ -76,9 +64,9 @@ def evaluate(
     runs = {name: [next(in_order) for _ in scenarios] for name in loaded}
 
     def summary(scenes: slice) -> dict[str, Any]:
-        reference = _episode_costs(next(iter(runs.values()))[scenes])
+        reference = episode_costs(next(iter(runs.values()))[scenes])
         rows = {
-            name: _summarise(loaded[name], runs[name][scenes], reference, paired) for name in loaded
+            name: summarise(loaded[name], runs[name][scenes], reference, paired) for name in loaded
         }
         for name, row in rows.items():
             row |= {"marks": list(marks_of(row).values()), "decision_ms": decision_ms[name]}
@@ -93,85 +81,6 @@ def evaluate(
         for name in scenarios[0].slices
     }
     return result
-
-
-def time_decisions(controller: Controller, scenario: Scenario, seed: int) -> float:
-    """The median milliseconds of a decision for one episode on one thread."""
-    simulator = Simulator(scenario, [seed], controller.rule)
-    state = briefing.start(controller, scenario, [seed])
-    times_s: list[float] = []
-    with torch_threads(1):
-        while len(times_s) < 3 or (len(times_s) < TIMED_DECISIONS and sum(times_s) < 1):
-            history, began_s = simulator.history, time.perf_counter()
-            theta, state = controller.act(state, history)
-            times_s.append(time.perf_counter() - began_s)
-            simulator.step(theta)
-    return 1e3 * float(np.median(times_s))
-
-
-def _episode_costs(runs: list[Episodes]) -> np.ndarray:
-    """Scenarios share their seeds' traffic, so a seed, averaged over them, is the unit."""
-    return np.mean([run.episode_costs for run in runs], axis=0)
-
-
-def _summarise(
-    controller: Controller, runs: list[Episodes], reference: np.ndarray, paired: range
-) -> dict[str, Any]:
-    scenario, costs = runs[0].scenario, _episode_costs(runs)
-    gain, ends = paired_gain(costs, reference)
-    latency = LatencyHistogram(scenario)
-    latency.counts += sum(run.latency.counts for run in runs if run.latency)
-
-    totals = [_totals(run) for run in runs]
-
-    def total(field: str) -> float:
-        return sum(float(own[field].sum()) for own in totals)
-
-    ended = {name: sum(total(f"{name}.{end}") for end in OUTCOMES) for name in scenario.slices}
-    parts = [cost.stage_cost(run.scenario, own) for run, own in zip(runs, totals, strict=True)]
-    names = Rule.named(controller.rule, scenario).names
-    theta = np.concatenate([run.actions.reshape(-1, len(names)) for run in runs])
-    search = search_of(controller)
-    return {
-        "cost": float(costs.mean()),
-        "episode_costs": costs.tolist(),
-        "gain": gain,
-        "gain_ci95": ends,
-        "cost_by_component": {
-            name: float(np.mean([part[name].sum() / len(paired) for part in parts]))
-            for name in parts[0]
-        },
-        "on_time": {
-            name: total(f"{name}.on_time") / jobs if jobs else None for name, jobs in ended.items()
-        },
-        "latency_ms": {
-            name: {f"p{percent}": latency.percentile_ms(name, percent) for percent in PERCENTILES}
-            for name in scenario.slices
-        },
-        "latency_curve_ms": {name: _latency_curve(latency, name) for name in scenario.slices},
-        "mean_theta": dict(zip(names, theta.mean(0, dtype=np.float64).tolist(), strict=True)),
-        "search": search and {"samples": search.samples, "iterations": search.iterations},
-        "handed_over": float(np.concatenate([run.handed_over.ravel() for run in runs]).mean()),
-        "untuned": is_untuned(controller, [run.scenario for run in runs]),
-        "seen_seeds": seeds.overlap(paired, getattr(controller, "seen_seeds", ())),
-    }
-
-
-def _totals(run: Episodes) -> dict[str, np.ndarray]:
-    """The cost's fields by cell, over all episodes. Jobs that are overdue at the end are late."""
-    totals = {f: run.field(f).sum((0, 1), dtype=np.float64) for f in cost.cost_fields(run.scenario)}
-    for name, overdue in zip(run.scenario.slices, run.overdue.sum(0).T, strict=True):
-        totals[f"{name}.late"] += overdue
-    return totals
-
-
-def _latency_curve(latency: LatencyHistogram, name: str) -> list[float | None]:
-    """It ends where no job lies beyond the percentile, since the tail is unknown from there on."""
-    jobs = latency.counts[latency.slices.index(name)].sum()
-    return [
-        latency.percentile_ms(name, percent) if jobs * (100 - percent) >= 100 else None
-        for percent in reports.CURVE_PERCENTS
-    ]
 
 
 def show(result: dict[str, Any]) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
-from ranwm.ran.controllers import load_named, with_budget
+from ranwm.ran.controllers import load_controllers
 from ranwm.ran.player.page import recorded_page
-from ranwm.ran.variations import load_scenarios
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.player import saved, show
 from ranwm.runtime import seeds
 
@@ -36,8 +36,7 @@ def play(
     """
 
     def record() -> bytes:
-        named = load_named(controllers).items()
-        chosen = {name: with_budget(own, samples, iterations) for name, own in named}
+        chosen = load_controllers(controllers, samples, iterations)
         return recorded_page(chosen, load_scenarios(scenario), seed, threads)
 
     return saved(out, record)

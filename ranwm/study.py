@@ -11,8 +11,8 @@ from ransim_fast.scenario import PRESETS as SCENES
 from ranwm import cli, evaluate
 from ranwm.cli.arguments import Scenarios
 from ranwm.collect import collect
-from ranwm.ran.controllers import BASELINES
-from ranwm.ran.variations import load_scenarios
+from ranwm.ran.control.baselines import BASELINES
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.runtime import seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune

@@ -12,17 +12,16 @@ from ransim_fast.errors import require_distinct, whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
-from ranwm.ran import own_code
 from ranwm.ran.control import briefing
-from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.controllers import load_controller, load_named
+from ranwm.ran.controllers import load_controller, load_controllers
 from ranwm.ran.glossary import description_of
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.ran.sweep_report import of_sweep
-from ranwm.ran.variations import load_scenarios
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
 
 MAX_POINTS = 1000
@@ -64,7 +63,7 @@ def sweep(
     options = storage.deciding(locals())
     del options["report"], options["table"]  # a sweep resumes whatever they are
     where: dict[str, Any] = {"threads": threads, "cluster": cluster}
-    base, named, varied = Scenario.load(scenario), load_named(controllers), _parse(vary)
+    base, named, varied = Scenario.load(scenario), load_controllers(controllers), _parse(vary)
     points = [dict(zip(varied, own, strict=True)) for own in itertools.product(*varied.values())]
     scenes = [_vary(base, point) for point in points]
     refusals = [_refusals(named, scene) for scene in scenes]
@@ -81,7 +80,7 @@ def sweep(
         "command": storage.command_line("sweep", **options | {"controllers": list(named)}),
         "points": points,
         "episode_cost": "with overdue jobs",
-        "controllers": [own_code.digest_of(name) for name in named],
+        "controllers": [digest_of(name) for name in named],
         **storage.describe([base]),
     }
     storage.claim(out, job)
@@ -91,7 +90,7 @@ def sweep(
             progress.note(scene.name)
             own = {name: c for name, c in named.items() if name not in refused}
             for place, (name, fixed) in enumerate(named.items()):
-                if retune and isinstance(fixed, Fixed):
+                if retune and fixed.is_constant:
                     folder = out / f"retuned-{index}-{place}"
                     size = {"episodes": tuning_episodes, "generations": generations}
                     storage.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)

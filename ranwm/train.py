@@ -10,15 +10,18 @@ from ransim_fast.errors import unknown, whole_number
 from ransim_fast.inputs.references import is_reference
 from ransim_fast.threads import thread_count
 from ranwm import cli
-from ranwm.ran import own_code
 from ranwm.ran.control.experience import Experience
+from ranwm.ran.control.own import own_search
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.data.dataset import Dataset, load_dataset
-from ranwm.ran.variations import require_alike
+from ranwm.ran.models import own as own_models
+from ranwm.ran.scenarios import require_alike
+from ranwm.ran.stored_rules import describe_rule
 from ranwm.reporting.terminal import print_table
 from ranwm.runtime import consent, progress, storage
-from ranwm.runtime.workers import torch_threads
+from ranwm.runtime.sources import digest_of
+from ranwm.runtime.threads import torch_threads
 
 WIDTH = 128
 
@@ -59,23 +62,23 @@ def train(
     job = {
         "command": storage.command_line("train", **options),
         "data": [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets],
-        "start_digest": own_code.digest_of(start_from),
+        "start_digest": digest_of(start_from),
     }
-    described = own_code.describe_rule(datasets[0].rule) | {"theta": datasets[0].manifest["theta"]}
+    described = describe_rule(datasets[0].rule) | {"theta": datasets[0].manifest["theta"]}
     seen = {span for d in datasets for span in d.seen_seeds}
     known = [Experience.of_data(d.manifest["command"], d.scenarios) for d in datasets]
 
     if is_reference(model):
         if (steps, members, width, start_from, device) != (None, None, WIDTH, None, "cpu"):
             raise InputError(f"{model} trains itself, and takes only --data and --seed")
-        own = own_code.new_model(model, datasets[0].rule)
+        own = own_models.new_model(model, datasets[0].rule)
         storage.claim(out, job)
         consent.give(model)
         with torch_threads(threads):
             own.fit(datasets, seed)
         result: dict[str, Any] = {"steps": None, "loss_before": {}, "loss": {}}
-        shape = {"reference": model, "tensors": own_code.save_state(out, own)}
-        kind, search, scenario = "own model", own_code.own_search(own), datasets[0].scenarios[0]
+        shape = {"reference": model, "tensors": own_models.save_state(out, own)}
+        kind, search, scenario = "own model", own_search(own), datasets[0].scenarios[0]
     else:
         from ranwm.learning.loop import checked_device, on_device
         from ranwm.learning.weights import save_weights

@@ -5,7 +5,6 @@ from typing import Any
 
 from ransim_fast import InputError
 from ranwm import cli
-from ranwm.ran import own_code
 from ranwm.runtime import consent, storage
 
 
@@ -18,7 +17,7 @@ def trust(folder: Path, /) -> dict[str, Any]:
     manifests = [storage.read_json(path) for path in sorted(Path(folder).rglob(storage.MANIFEST))]
     if not manifests:
         raise InputError(f"{folder} holds no stored controller or data set")
-    named = sorted({name for manifest in manifests for name in own_code.named_by(manifest)})
+    named = sorted({name for manifest in manifests for name in consent.named_by(manifest)})
     targets = {reference: consent.target_of(reference) for reference in named}
     for reference in named:
         consent.give(reference)

@@ -13,16 +13,17 @@ from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.ran import reports
 from ranwm.ran.assess.probes import Probes, probe
+from ranwm.ran.control.baselines import baseline
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.protocol import disclosed
 from ranwm.ran.control.world_model import Distributions, Forecast
-from ranwm.ran.controllers import baseline, load_named
-from ranwm.ran.variations import load_scenarios
+from ranwm.ran.controllers import load_controllers
+from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting import forecast_metrics
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import progress, seeds
-from ranwm.runtime.workers import Workers
+from ranwm.runtime.threads import Workers
 
 SAMPLES = 40  # from a forecast
 PLOTTED_PLANS = 400
@@ -69,7 +70,7 @@ def validate(
     held_bytes = 64 * episodes * scene.control.episode_s * scene.layout.width
     capacity.refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
     planners = {}
-    for name, controller in load_named(controllers).items():
+    for name, controller in load_controllers(controllers).items():
         if not isinstance(controller, Planner):
             raise InputError(f"{name} has no learned world model to validate")
         controller.start(scene, unseen[:1])

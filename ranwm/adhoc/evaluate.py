@@ -8,11 +8,11 @@ import numpy as np
 
 from ransim_fast.threads import spans
 from ranwm.adhoc import reports
-from ranwm.ran.controllers import load_named
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
+from ranwm.runtime.sources import load_named
 from ranwm.runtime.workers import workers
 
 NODES_IN_A_BATCH = 2000

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ranwm.ran.controllers import load_named
 from ranwm.reporting.player import saved, show
 from ranwm.runtime import seeds
+from ranwm.runtime.sources import load_named
 
 __all__ = ["play", "show"]
 

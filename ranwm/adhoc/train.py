@@ -7,7 +7,7 @@ from ransim_fast import InputError
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.threads import thread_count
 from ranwm.runtime import storage
-from ranwm.runtime.workers import torch_threads
+from ranwm.runtime.threads import torch_threads
 from ranwm.train import show
 
 __all__ = ["show", "train"]

@@ -11,11 +11,11 @@ from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ranwm.adhoc import reports
 from ranwm.adhoc.reports import QUANTITIES
-from ranwm.ran.controllers import load_named
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
-from ranwm.runtime.workers import Workers
+from ranwm.runtime.sources import load_named
+from ranwm.runtime.threads import Workers
 
 
 @exporting(reports.of_validation)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds
 from ransim_fast.threads import spans
 from ranwm.ran.control import briefing
-from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.protocol import Controller, handed_over
+from ranwm.ran.control.protocol import Controller
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.latency import LatencyHistogram
 from ranwm.runtime import progress
-from ranwm.runtime.workers import Advance, Workers, workers
+from ranwm.runtime.threads import Advance, Workers
+from ranwm.runtime.workers import workers
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
 SMALL_BATCH = 5  # episodes
@@ -49,7 +49,7 @@ def batch_size(scenario: Scenario) -> int:
 
 
 def run_episodes(
-    controller: Controller | str,
+    controller: object,
     scenario: Scenario | str,
     seeds: Iterable[int],
     threads: int | None = None,
@@ -71,7 +71,7 @@ def run_pairs(
     """Each controller on its scenario, with the same seeds, all side by side."""
     all_seeds = checked_seeds(seeds)
     seconds = [len(all_seeds) * scenario.control.episode_s for _, scenario in pairs]
-    values = sum(own * pair[1].layout.width for own, pair in zip(seconds, pairs, strict=True))
+    values = sum(own * scene.layout.width for own, (_, scene) in zip(seconds, pairs, strict=True))
     capacity.refuse_past("bytes", 4 * values, capacity.MAX_BATCH_BYTES)
     rules = [resolved(controller.rule) for controller, _ in pairs]
     jobs = [
@@ -80,31 +80,32 @@ def run_pairs(
         for part in spans(len(all_seeds), _batch(*pair, len(all_seeds), pool.count))
     ]
 
-    def work(job: tuple[int, slice], advance: Advance) -> list[np.ndarray]:
-        (controller, scenario), own = pairs[job[0]], all_seeds[job[1]]
-        simulator = Simulator(scenario, own, rules[job[0]], record_jobs=record_latency)
+    def work(job: tuple[int, slice], advance: Advance) -> Episodes:
+        index, part = job
+        controller, scenario = pairs[index]
+        simulator = Simulator(scenario, all_seeds[part], rules[index], record_jobs=record_latency)
         return _run(controller, simulator, record_latency, advance)
 
     with progress.bar("running episodes", sum(seconds)) as advance:
         batches = dict(enumerate(pool.map(work, jobs, advance)))
-    joined = []
-    for index, (_, scenario) in enumerate(pairs):
-        *arrays, counts = zip(
-            *(batches.pop(k) for k, job in enumerate(jobs) if job[0] == index), strict=True
-        )
-        observations, actions, costs, overdue, handed = map(np.concatenate, arrays)
-        latency = LatencyHistogram(scenario)
-        latency.counts += sum(counts)
-        kept = latency if record_latency else None
-        joined.append(
-            Episodes(scenario, all_seeds, observations, actions, costs, overdue, handed, kept)
-        )
-    return joined
+    return [
+        _joined([batches.pop(k) for k, (owner, _) in enumerate(jobs) if owner == index], scenario)
+        for index, (_, scenario) in enumerate(pairs)
+    ]
+
+
+def _joined(batches: list[Episodes], scenario: Scenario) -> Episodes:
+    names = [f.name for f in fields(Episodes) if f.name not in ("scenario", "latency")]
+    arrays = {name: np.concatenate([getattr(own, name) for own in batches]) for name in names}
+    recorded = [own.latency for own in batches if own.latency]
+    return Episodes(
+        scenario, latency=LatencyHistogram.pooled(recorded) if recorded else None, **arrays
+    )
 
 
 def _batch(controller: Controller, scenario: Scenario, episodes: int, threads: int) -> int:
     """A model's last bits depend on the size of its batch, so that must not follow the threads."""
-    if isinstance(controller, Fixed):
+    if controller.is_constant:
         rounds = math.ceil(episodes / (threads * batch_size(scenario)))
         return math.ceil(episodes / (threads * rounds))
     small = min(SMALL_BATCH, math.ceil(episodes / 4))
@@ -113,15 +114,14 @@ def _batch(controller: Controller, scenario: Scenario, episodes: int, threads: i
 
 def _run(
     controller: Controller, simulator: Simulator, record_latency: bool, advance: Advance
-) -> list[np.ndarray]:
-    """The arrays of `Episodes` in their order, then the counts of a latency histogram."""
+) -> Episodes:
     scenario, seeds = simulator.scenario, simulator.seeds.tolist()
     latency, state = LatencyHistogram(scenario), briefing.start(controller, scenario, seeds)
     observations, actions, costs = list(simulator.warmup.swapaxes(0, 1)), [], []
     handed = np.zeros((len(seeds), scenario.control.episode_s, scenario.cells), bool)
     for second in range(scenario.control.episode_s):
         theta, state = controller.act(state, simulator.history)
-        handed[:, second] = handed_over(controller, state)
+        handed[:, second] = controller.handed_over(state)
         observation, second_cost = simulator.step(theta)
         theta = np.array(theta, np.float32)
         observations.append(observation)
@@ -132,5 +132,13 @@ def _run(
         advance(len(seeds))
     if record_latency:
         latency.add(simulator.overdue_jobs())
-    by_second = (np.stack(rows, axis=1) for rows in (observations, actions, costs))
-    return [*by_second, simulator.overdue_counts(), handed, latency.counts]
+    return Episodes(
+        scenario,
+        simulator.seeds,
+        observations=np.stack(observations, axis=1),
+        actions=np.stack(actions, axis=1),
+        costs=np.stack(costs, axis=1),
+        overdue=simulator.overdue_counts(),
+        handed_over=handed,
+        latency=latency if record_latency else None,
+    )

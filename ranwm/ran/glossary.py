@@ -3,7 +3,6 @@
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.oracle import Oracle
 from ranwm.ran.control.protocol import Controller
-from ranwm.ran.controllers import search_of
 
 TERMS = {
     "cost": "What controllers minimise, summed over an episode. Each slice adds its late or "
@@ -34,7 +33,7 @@ def description_of(controller: Controller) -> str:
     of_rule = f"the {rule} rule" + (f", which {RULES[rule]}" if rule in RULES else "")
     if isinstance(controller, Fixed):
         return f"A fixed θ{', tuned beforehand,' * bool(controller.tuned_on)} for {of_rule}."
-    if not (search := search_of(controller)):
+    if not (search := controller.search):
         return f"A user's own controller. It sets θ of {of_rule}."
     shape = getattr(getattr(controller, "model", None), "shape", None)
     family = FAMILIES.get(getattr(shape, "family", ""))

@@ -1,5 +1,8 @@
 """Latency percentiles from job records, in bounded memory."""
 
+import copy
+from collections.abc import Sequence
+
 import numpy as np
 
 from ransim_fast import Scenario
@@ -16,6 +19,12 @@ class LatencyHistogram:
     def __init__(self, scenario: Scenario) -> None:
         self.slices = list(scenario.slices)
         self.counts = np.zeros((len(self.slices), BINS), np.int64)
+
+    @staticmethod
+    def pooled(parts: Sequence["LatencyHistogram"]) -> "LatencyHistogram":
+        whole = copy.copy(parts[0])
+        whole.counts = np.sum([part.counts for part in parts], axis=0)
+        return whole
 
     def add(self, jobs: np.ndarray) -> None:
         count_latencies(jobs.view(np.uint8), SHORTEST_S, BINS_PER_E * np.log(2), self.counts)

@@ -7,11 +7,19 @@ import os
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from ranwm.runtime import progress, storage
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _given: set[str] = set()  # in this process, in case the record cannot be written
+
+
+def named_by(manifest: dict[str, Any]) -> list[str]:
+    """The references to code in a stored controller or data set."""
+    model = manifest.get("model")
+    names = [manifest.get("rule"), model.get("reference") if isinstance(model, dict) else None]
+    return [name for name in names if isinstance(name, str) and ":" in name]
 
 
 def give(reference: str) -> None:

@@ -104,6 +104,13 @@ def stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
         verb(out=folder, **options)
 
 
+def checkpointed(folder: Path, name: str, compute: Callable[[], Any]) -> dict[str, Any]:
+    """What `compute` returns, kept as JSON until the job finishes, so that it runs only once."""
+    if not (path := folder / f"{name}.checkpoint").exists():
+        write_json(path, compute())
+    return read_json(path)
+
+
 def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 

@@ -11,7 +11,6 @@ import ranwm
 from ransim_fast import History, InputError, Scenario, Simulator
 from ranwm.evaluate import evaluate
 from ranwm.ran import variations
-from ranwm.ran.controllers import with_budget
 from ranwm.runtime import seeds
 
 WIDE = {"radio.bandwidth_mhz": 100, "slices.xr.load": 5}
@@ -33,7 +32,7 @@ def test_on_a_wide_carrier_a_planner_is_its_rule_and_is_marked(nominal):
 
 @pytest.mark.parametrize("name", ["causal", "causal-cell", "obs", "latent"])
 def test_the_presets_are_familiar_and_the_rules_tuning_seeds_are_seen(name):
-    planner = with_budget(ranwm.load_controller(name), 8, 0)
+    planner = ranwm.load_controller(name).with_budget(8, 0)
     for preset in map(Scenario.load, ("nominal", "extra_xr", "heavy_cloud")):
         assert planner.was_tuned_for(preset)
         rows = ranwm.run_episodes(planner.baseline, preset, range(8)).observations
@@ -51,7 +50,7 @@ def test_a_wild_input_hands_over_its_own_cell_alone(nominal, field, value):
         nominal.layout.view(rows)[field][0, -2, 1] = value
         return history._replace(observations=rows)
 
-    planner = with_budget(ranwm.load_controller("causal-cell"), 16, 1)
+    planner = ranwm.load_controller("causal-cell").with_budget(16, 1)
     theta, handed = decide(planner, nominal, spoil)
     assert handed.tolist() == [[False, True, False], [False] * 3]
     assert ((theta == planner.baseline.theta).all(-1) == handed).all()
@@ -65,7 +64,7 @@ def test_with_one_theta_for_all_cells_all_are_handed_over(nominal, name, part):
         getattr(history, part)[1].flat[-1] = np.nan
         return history
 
-    planner = with_budget(ranwm.load_controller(name), 8, 1)
+    planner = ranwm.load_controller(name).with_budget(8, 1)
     theta, handed = decide(planner, nominal, spoil)
     assert handed.tolist() == [[False] * 3, [True] * 3] and np.isfinite(theta).all()
     np.testing.assert_array_equal(theta[1], planner.baseline.theta)
@@ -74,13 +73,13 @@ def test_with_one_theta_for_all_cells_all_are_handed_over(nominal, name, part):
 def test_a_crowded_cell_is_handed_over_and_taken_back(nominal):
     crowd = {"slice": "xr", "cell": 2, "start_s": 5, "duration_s": 4, "sessions": 60}
     scenario = nominal.replace({"control.episode_s": 20}, bursts=[crowd])
-    planner = with_budget(ranwm.load_controller("causal-cell"), None, 0)
+    planner = ranwm.load_controller("causal-cell").with_budget(None, 0)
     (handed,) = ranwm.run_episodes(planner, scenario, [0]).handed_over
     assert handed[6:10, 2].all() and not handed[:6].any() and not handed[-1].any()
 
 
 def test_act_takes_float64_and_names_a_wrong_shape(nominal):
-    planner = with_budget(ranwm.load_controller("causal"), 8, 1)
+    planner = ranwm.load_controller("causal").with_budget(8, 1)
     doubled = decide(planner, nominal, lambda h: History(*(part.astype(float) for part in h)))
     np.testing.assert_array_equal(doubled[0], decide(planner, nominal)[0])
     with pytest.raises(InputError, match=r"observations has shape \(2, 3, 125\).*\(2, 4, 125\)"):
@@ -128,6 +127,6 @@ def test_further_training_widens_what_is_familiar(run):
     scenario = Scenario.load("crowded.toml")
     run("collect --episodes 4 --scenario crowded.toml --branches 2 --out data")
     run("train --data data --model causal --steps 1 --start-from causal --threads 1 --out model")
-    before, after = (with_budget(ranwm.load_controller(n), 8, 0) for n in ("causal", "model"))
+    before, after = (ranwm.load_controller(n).with_budget(8, 0) for n in ("causal", "model"))
     assert decide(before, scenario)[1].all() and not decide(after, scenario)[1].any()
     assert after.was_tuned_for(scenario) and after.was_tuned_for(Scenario.load("nominal"))

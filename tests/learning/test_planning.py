@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import ranwm
-from ransim_fast import InputError, Scenario
+from ransim_fast import InputError, Scenario, Simulator
 from ransim_fast.sites import coupling
+from ranwm.evaluate import evaluate
 from ranwm.ran.assess.probes import probe
 from ranwm.ran.control import cem
 from ranwm.validate import validate
@@ -14,9 +15,9 @@ from ranwm.validate import validate
 
 def search(score, groups=1, starts=None, links=None, **options):
     starts = np.full((1, 1, 2, groups, 3), 0.5) if starts is None else starts
-    turns = cem.Turns.of(np.zeros((groups, groups)) if links is None else links)
+    colouring = cem.Colouring.of(np.zeros((groups, groups)) if links is None else links)
     settings = cem.Search(per_cell=groups > 1, **options)
-    return cem.minimise(score, starts, settings, turns, [np.random.default_rng(0)])[0]
+    return cem.minimise(score, starts, settings, colouring, [np.random.default_rng(0)])[0]
 
 
 def bowl(target):
@@ -136,3 +137,29 @@ def test_validate_scores_the_best_and_the_worst_model_as_such(nominal):
     assert worst["regret"] == pytest.approx(np.ptp(probes.true_costs, axis=-1).mean())
     assert worst["rank_correlation"] == pytest.approx(-1)
     assert 0 < best["regret_of_chance"] < worst["regret"]
+
+
+def test_an_own_controller_keeps_its_optional_members(nominal):
+    class Bare:
+        rule, search = "queue", "a word that means nothing to us"
+
+        def start(self, scenario, seeds):
+            return np.tile(Simulator(scenario, [0]).rule.default, (len(seeds), 1))
+
+        def act(self, state, history):
+            return state, state
+
+    class Candid(Bare):
+        seen_seeds = (range(5),)
+
+        def handed_over(self, state):
+            return True
+
+        def was_tuned_for(self, scenario):
+            return False
+
+    scenario = nominal.replace({"control.episode_s": 2})
+    rows = evaluate({"bare": Bare(), "candid": Candid()}, [scenario], 2, seed=0, samples=8)
+    keys = ("search", "seen_seeds", "handed_over", "untuned")
+    bare, candid = ([row[key] for key in keys] for row in rows["controllers"].values())
+    assert (bare, candid) == ([None, False, 0, False], [None, True, 1, True])

@@ -5,7 +5,7 @@ import pytest
 
 import ranwm
 from ransim_fast import PHYSICS_VERSION, Scenario
-from ranwm.ran.controllers import PRETRAINED
+from ranwm.ran.control.baselines import PRETRAINED
 from ranwm.runtime import storage
 
 

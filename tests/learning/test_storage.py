@@ -9,7 +9,7 @@ from ranwm import collect
 from ranwm.adhoc.policies import run_policy
 from ranwm.adhoc.sequences import ARRAYS, load_recordings
 from ranwm.learning import loop
-from ranwm.ran.controllers import PRETRAINED
+from ranwm.ran.control.baselines import PRETRAINED
 from ranwm.ran.data.dataset import array_names, digest, read_checked
 from ranwm.ran.models.causal import CausalModel
 from ranwm.runtime import storage

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ransim_fast import Scenario
-from ranwm.ran.control.oracle import Oracle
-from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.protocol import Controller, disclosed
 from ranwm.runtime.seeds import generator
 
 
 def start(controller: Controller, scenario: Scenario, seeds: Sequence[int]) -> Any:
     """The controller's first state, for the episodes that these seeds give."""
-    # The planner draws its search's noise from the seeds, and itself keeps its model in the dark.
-    if isinstance(controller, Oracle) or type(controller) is Planner:
+    if controller.sees_real_episode:
         return controller.start(scenario, seeds)
     own_seeds = [int(generator("controller", seed).integers(2**32)) for seed in seeds]
     return controller.start(disclosed(scenario), own_seeds)

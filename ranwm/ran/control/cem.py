@@ -16,6 +16,7 @@ from ransim_fast.errors import whole_number
 # (episodes, plans, 2, groups, P) to (episodes, plans, groups). Plan 0 is always the incumbent.
 Score = Callable[[np.ndarray], np.ndarray]
 MIN_SPREAD = 0.01
+NEIGHBOUR_COUPLING = 0.5  # cells coupled more than this never move together
 
 
 @dataclass(frozen=True)
@@ -39,32 +40,32 @@ class Search:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
 
 
-class Turns(NamedTuple):
-    """Cells disturb their neighbours, so a sample moves only cells that are far apart.
+class Colouring(NamedTuple):
+    """Cells disturb their neighbours, so a sample moves only cells of one colour, far apart.
 
-    The change in any other cell's cost is then charged to the moved cells near it.
+    The change in any other cell's cost is then attributed to the moved cells near it.
     """
 
-    moves: np.ndarray  # (turns, groups), boolean
-    blame: np.ndarray  # (turns, groups whose cost changed, groups charged)
+    members: np.ndarray  # (colours, groups), boolean
+    attribution: np.ndarray  # (colours, groups whose cost changed, groups that moved)
 
     @classmethod
-    def of(cls, coupling: np.ndarray) -> "Turns":
+    def of(cls, coupling: np.ndarray) -> "Colouring":
         groups = len(coupling)
-        turn = np.full(groups, -1)
+        colour = np.full(groups, -1)
         for cell in range(groups):
-            taken = set(turn[coupling[cell] > 0.5].tolist())
-            turn[cell] = next(index for index in range(groups) if index not in taken)
-        moves = turn == np.arange(turn.max() + 1)[:, None]
-        blame = np.where(moves[:, :, None], np.eye(groups), (coupling + 1e-9) * moves[:, None])
-        return cls(moves, (blame / blame.sum(-1, keepdims=True)).astype(np.float32))
+            taken = set(colour[coupling[cell] > NEIGHBOUR_COUPLING].tolist())
+            colour[cell] = next(index for index in range(groups) if index not in taken)
+        members = colour == np.arange(colour.max() + 1)[:, None]
+        shares = np.where(members[:, :, None], np.eye(groups), (coupling + 1e-9) * members[:, None])
+        return cls(members, (shares / shares.sum(-1, keepdims=True)).astype(np.float32))
 
 
 def minimise(
     score: Score,
     starts: np.ndarray,
     search: Search,
-    turns: Turns,
+    colouring: Colouring,
     generators: Sequence[np.random.Generator],
 ) -> np.ndarray:
     """The best plan found for each episode. `starts` (episodes, S, 2, groups, P) are all scored."""
@@ -73,18 +74,20 @@ def minimise(
     spread = np.full_like(mean, search.spread)
     kept = starts
     for _ in range(search.iterations):
-        # Draw around the mean, each sample moving only the cells whose turn it is.
-        per_turn = max(2, (search.samples - kept.shape[1]) // len(turns.moves))
-        noise = np.stack([_noise(rng, per_turn, mean.shape[1:], search) for rng in generators])
+        # Draw around the mean, each sample moving only the cells of one colour.
+        per_colour = max(2, (search.samples - kept.shape[1]) // len(colouring.members))
+        noise = np.stack([_noise(rng, per_colour, mean.shape[1:], search) for rng in generators])
         drawn = (mean[:, None] + spread[:, None] * noise).clip(0, 1)
-        moved = np.where(turns.moves[:, None, None, :, None], drawn[:, None], best[:, None, None])
+        moved = np.where(
+            colouring.members[:, None, None, :, None], drawn[:, None], best[:, None, None]
+        )
         plans = np.concatenate([kept, moved.reshape(len(mean), -1, *mean.shape[1:])], axis=1)
         scores = _finite(score(plans))
 
         # Rank the draws cell by cell, and refit each cell to its own elites.
         change = (scores[:, kept.shape[1] :] - scores[:, :1]).reshape(*moved.shape[:3], -1)
-        order = (change @ turns.blame).sum(1).argsort(1, kind="stable")
-        count = max(2, round(search.elite_share * per_turn))
+        order = (change @ colouring.attribution).sum(1).argsort(1, kind="stable")
+        count = max(2, round(search.elite_share * per_colour))
         elites = np.take_along_axis(drawn, order[:, :count, None, :, None], axis=1)
         mean, spread = elites.mean(1), np.maximum(elites.std(1), MIN_SPREAD)
 

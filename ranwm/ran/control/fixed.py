@@ -7,14 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ransim_fast import History, Rule, Scenario
+from ranwm.ran.control.protocol import Controller
 
 
 @dataclass(frozen=True, eq=False)
-class Fixed:
+class Fixed(Controller):
     rule: str
     theta: ArrayLike | None = None  # the rule's default if unset
     tuned_on: tuple[Scenario, ...] = ()
     seen_seeds: tuple[range, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return True
+
+    def baseline_theta(self, scenario: Scenario) -> np.ndarray:
+        return self.theta_for(scenario)
 
     def theta_for(self, scenario: Scenario) -> np.ndarray:
         """On other slices, each takes the value tuned for its name, or else for its kind."""

@@ -9,12 +9,12 @@ from ransim_fast import History, InputError, Scenario, Simulator, cost
 from ranwm.ran.control.cem import Search
 from ranwm.ran.control.familiarity import InputRange
 from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.protocol import checked_history
+from ranwm.ran.control.protocol import Controller, checked_history
 from ranwm.ran.control.receding import PlanState
 
 
 @dataclass(frozen=True, eq=False)
-class Oracle:
+class Oracle(Controller):
     """Keeps a twin of the episode, and scores plans on that twin's redrawn futures."""
 
     baseline: Fixed
@@ -22,24 +22,33 @@ class Oracle:
     futures: int = 8
 
     @property
-    def rule(self) -> str:
+    def rule(self) -> str:  # type: ignore[override]
         return self.baseline.rule
 
     @property
-    def seen_seeds(self) -> tuple[range, ...]:
+    def seen_seeds(self) -> tuple[range, ...]:  # type: ignore[override]
         return self.baseline.seen_seeds
+
+    @property
+    def sees_real_episode(self) -> bool:
+        return True
+
+    def baseline_theta(self, scenario: Scenario) -> np.ndarray:
+        return self.baseline.theta_for(scenario)
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[PlanState, Simulator]:
         twin = Simulator(scenario, seeds, self.rule)
-        anything = InputRange(scenario.layout)
-        return PlanState.start(scenario, seeds, self.baseline, self.search, anything), twin
+        tuned, anything = self.baseline_theta(scenario), InputRange(scenario.layout)
+        return PlanState.start(scenario, seeds, self.rule, tuned, self.search, anything), twin
 
     def act(
         self, state: tuple[PlanState, Simulator], history: History
     ) -> tuple[np.ndarray, tuple[PlanState, Simulator]]:
         planning, twin = state
         history = checked_history(history, twin.scenario, len(twin.seeds), twin.rule.size)
-        if not planning.second and not np.array_equal(history[0], twin.history.observations):
+        if not planning.second and not np.array_equal(
+            history.observations, twin.history.observations
+        ):
             raise InputError("the oracle was not started with this episode's scenario and seeds")
         if planning.second:
             twin = twin.fork()

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import History, InputError, Scenario, cost
+from ranwm.ran.control import baselines
 from ranwm.ran.control.cem import Search
 from ranwm.ran.control.experience import Experience
 from ranwm.ran.control.familiarity import Familiarity, InputRange, Unfamiliar
 from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.protocol import checked_history, disclosed
+from ranwm.ran.control.protocol import Controller, checked_history, disclosed
 from ranwm.ran.control.receding import PlanState
-from ranwm.ran.control.world_model import Proposer, WorldModel
-from ranwm.ran.variations import require_alike
+from ranwm.ran.control.world_model import Forecast, Proposer, WorldModel
+from ranwm.ran.scenarios import require_alike
 
 CELL_PLANS_AT_ONCE = 2048  # more than this and a model's activations fall out of the cache
 
 
 @dataclass(frozen=True, eq=False)
-class Planner:
+class Planner(Controller):
     """Scores plans by the scenario's cost of a model's mean forecast.
 
     Where the scenario or a cell's inputs are unlike the model's training, `baseline` decides.
@@ -33,8 +34,16 @@ class Planner:
     experience: Experience | None = None  # unset if the model is for any scenario, or judges itself
 
     @property
-    def rule(self) -> str:
+    def rule(self) -> str:  # type: ignore[override]
         return self.model.rule
+
+    @property
+    def sees_real_episode(self) -> bool:
+        """It draws its search from the seeds, and hides all from its model. A subclass may not."""
+        return type(self) is Planner
+
+    def baseline_theta(self, scenario: Scenario) -> np.ndarray:
+        return (self.baseline or baselines.baseline(self.rule)).theta_for(scenario)
 
     def was_tuned_for(self, scenario: Scenario) -> bool:
         return not self.experience or self.experience.includes(scenario)
@@ -47,19 +56,19 @@ class Planner:
         return InputRange(scenario.layout)
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> list[PlanState]:
-        from ranwm.ran.controllers import baseline
-
         told = disclosed(scenario)
         if hasattr(self.model, "check"):
             self.model.check(told)
         if self.experience:
             require_alike(self.experience.origins[0].scenario, scenario, "this model")
         familiarity = self.familiarity(scenario)
-        tuned = self.baseline or baseline(self.rule)
+        tuned = self.baseline_theta(scenario)
         plans = self.search.samples if self.search.iterations else 1
         size = max(1, CELL_PLANS_AT_ONCE // (plans * scenario.cells))
         return [
-            PlanState.start(told, seeds[first : first + size], tuned, self.search, familiarity)
+            PlanState.start(
+                told, seeds[first : first + size], self.rule, tuned, self.search, familiarity
+            )
             for first in range(0, len(seeds), size)
         ]
 
@@ -77,6 +86,13 @@ class Planner:
         """(episodes, cells): where the latest θ is the baseline's, and not the model's choice."""
         groups = np.concatenate([part.handed_over for part in state])
         return np.broadcast_to(groups, (len(groups), state[0].scenario.cells))
+
+    def forecast_of_plan(self, state: list[PlanState], history: History) -> Forecast | None:
+        (only,) = state
+        if only.handed_over.all():
+            return None
+        context = self.model.encode(only.scenario, history)
+        return self.model.forecast(context, only.rule.from_unit(only.plan)[:, None])
 
     def plan_costs(self, scenario: Scenario, context: Any, plans: np.ndarray) -> np.ndarray:
         """θ (episodes, plans, 2, 1 or cells, P) to costs (members, episodes, plans, cells)."""

@@ -1,28 +1,68 @@
-"""What `run_episodes` asks of a controller."""
+"""What the verbs ask of a controller."""
 
+import dataclasses
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from ransim_fast import History, InputError, Scenario
+from ranwm.ran.control.cem import Search
+from ranwm.ran.control.world_model import Forecast
 
 
-class Controller(Protocol):
+class Controller(ABC):
     """Sees past observations and its own past θ, and keeps whatever it needs in `state`.
 
-    It may also have `handed_over(state)`, `was_tuned_for(scenario)` and `seen_seeds`.
+    A user's own needs only `rule`, `start` and `act`. `OwnController` supplies the rest.
     """
 
-    @property
-    def rule(self) -> str: ...
+    rule: str
+    seen_seeds: tuple[range, ...] = ()  # those that it was trained or tuned on
+    search: Search | None = None  # of a controller that plans
 
-    def start(self, scenario: Scenario, seeds: Sequence[int]) -> Any: ...
+    @abstractmethod
+    def start(self, scenario: Scenario, seeds: Sequence[int]) -> Any:
+        """The first state. Call it through `briefing.start`, which hides the episodes' future."""
 
+    @abstractmethod
     def act(self, state: Any, history: History) -> tuple[np.ndarray, Any]:
         """θ for the next second, (B, P) or (B, cells, P), and the next state."""
-        ...
+
+    @abstractmethod
+    def baseline_theta(self, scenario: Scenario) -> np.ndarray:
+        """(P,): the tuned θ of its rule."""
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether θ is the same at every second, whatever is observed."""
+        return False
+
+    @property
+    def sees_real_episode(self) -> bool:
+        """Whether `start` may be given the traffic's seeds, bursts and traces."""
+        return False
+
+    def was_tuned_for(self, scenario: Scenario) -> bool:
+        return True
+
+    def handed_over(self, state: Any) -> np.ndarray | bool:
+        """(B, cells): the cells that the `act` which returned `state` left to the rule."""
+        return False
+
+    def forecast_of_plan(self, state: Any, history: History) -> Forecast | None:
+        """For one episode, what it expects of the plan that `act` has just made from `history`."""
+        return None
+
+    def with_budget(self, samples: int | None, iterations: int | None) -> "Controller":
+        """With another size of search, if it has one. None keeps its own."""
+        if self.search is None:
+            return self
+        given = {"samples": samples, "iterations": iterations}
+        budget: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        return dataclasses.replace(self, search=dataclasses.replace(self.search, **budget))  # type: ignore[type-var]
 
 
 def disclosed(scenario: Scenario) -> Scenario:
@@ -31,11 +71,6 @@ def disclosed(scenario: Scenario) -> Scenario:
         return scenario
     slices = {name: replace(item, trace=None) for name, item in scenario.slices.items()}
     return replace(scenario, name="undisclosed", bursts=(), slices=slices)
-
-
-def handed_over(controller: Controller, state: Any) -> np.ndarray | bool:
-    """(B, cells): the cells that the `act` which returned `state` left to the rule."""
-    return controller.handed_over(state) if hasattr(controller, "handed_over") else False
 
 
 def checked_history(history: History, scenario: Scenario, episodes: int, size: int) -> History:

@@ -11,9 +11,9 @@ from ransim_fast import Rule, Scenario, cost
 from ransim_fast.sites import coupling
 from ranwm.ran.control import cem
 from ranwm.ran.control.familiarity import Familiarity
-from ranwm.ran.control.fixed import Fixed
 from ranwm.runtime.seeds import generator
 
+MAX_WEIGHT = 1e3  # that a scenario takes
 # θ (episodes, plans, 2, groups, P) to costs (members, episodes, plans, cells)
 PlanCosts = Callable[[np.ndarray], np.ndarray]
 
@@ -23,7 +23,7 @@ class PlanState:
     scenario: Scenario  # with the weights that plans are scored by
     rule: Rule
     seeds: Sequence[int]
-    turns: cem.Turns
+    colouring: cem.Colouring
     tuned_theta: np.ndarray  # (P,)
     tuned: np.ndarray  # the same as a plan, in the unit box
     plan: np.ndarray  # (episodes, 2, groups, P), in the unit box
@@ -36,17 +36,17 @@ class PlanState:
         cls,
         scenario: Scenario,
         seeds: Sequence[int],
-        baseline: Fixed,
+        rule_name: str,
+        theta: np.ndarray,
         search: cem.Search,
         familiarity: Familiarity,
     ) -> PlanState:
-        rule = Rule.named(baseline.rule, scenario)
-        turns = cem.Turns.of(coupling(scenario) if search.per_cell else np.zeros((1, 1)))
-        shape = (len(seeds), 2, turns.moves.shape[1], rule.size)
-        theta = baseline.theta_for(scenario)
+        rule = Rule.named(rule_name, scenario)
+        colouring = cem.Colouring.of(coupling(scenario) if search.per_cell else np.zeros((1, 1)))
+        shape = (len(seeds), 2, colouring.members.shape[1], rule.size)
         tuned = np.broadcast_to(rule.to_unit(theta), shape)
         scored, nowhere = _emphasised(scenario, search.compute_emphasis), np.zeros(shape[::2], bool)
-        return cls(scored, rule, seeds, turns, theta, tuned, tuned, nowhere, familiarity)
+        return cls(scored, rule, seeds, colouring, theta, tuned, tuned, nowhere, familiarity)
 
     def handing_over(self, cells: np.ndarray) -> PlanState:
         """Hold `cells` (episodes, cells) at the baseline. With one θ for all, hold them all."""
@@ -70,7 +70,7 @@ class PlanState:
         previous = self.plan[:, [1, 1]]  # a second has passed
         starts = [previous, self.tuned] if proposal is None else [proposal, previous, self.tuned]
         generators = [generator("plan", seed, self.second) for seed in self.seeds]
-        plan = cem.minimise(score, np.stack(starts, axis=1), search, self.turns, generators)
+        plan = cem.minimise(score, np.stack(starts, axis=1), search, self.colouring, generators)
         return self.follow(plan, search)
 
     def follow(self, plan: np.ndarray, search: cem.Search) -> tuple[np.ndarray, PlanState]:
@@ -84,4 +84,6 @@ class PlanState:
 
 def _emphasised(scenario: Scenario, factor: float) -> Scenario:
     compute = {name: item for name, item in scenario.slices.items() if item.kind == "compute"}
-    return cost.with_weights(scenario, {k: min(factor * s.weight, 1e3) for k, s in compute.items()})
+    return cost.with_weights(
+        scenario, {k: min(factor * s.weight, MAX_WEIGHT) for k, s in compute.items()}
+    )

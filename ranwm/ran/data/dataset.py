@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ransim_fast import InputError, Rule, Scenario
-from ranwm.ran import own_code
+from ranwm.ran.stored_rules import stored_rule
 from ranwm.runtime import storage
 from ranwm.runtime.workers import workers
 
@@ -53,7 +53,7 @@ class Dataset:
     @property
     def rule(self) -> Rule:
         with storage.blamed(self.folder, KIND):
-            return own_code.stored_rule(self.manifest, self.scenarios[0])
+            return stored_rule(self.manifest, self.scenarios[0])
 
     @property
     def seeds(self) -> range:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ransim_fast import Scenario, Simulator
 from ranwm.ran.control import briefing
-from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.data.exploration import behaviour_noise, branch_plans
 from ranwm.runtime.seeds import generator
@@ -38,7 +37,7 @@ def simulate(
         branch_seconds = range(0)
 
     # A fixed θ is known ahead, so the engine can run from one branch point to the next.
-    decisions = sorted({0, *branch_seconds}) if isinstance(controller, Fixed) else range(seconds)
+    decisions = sorted({0, *branch_seconds}) if controller.is_constant else range(seconds)
     state = briefing.start(controller, scenario, seeds)
     steps, forks = [], []
     for second, until in zip(decisions, [*decisions[1:], seconds], strict=True):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ransim_fast import InputError, Rule, Scenario
 from ranwm.learning.heads import Scales, entity_fields
 from ranwm.ran.control.familiarity import Familiarity
-from ranwm.ran.variations import require_alike
+from ranwm.ran.scenarios import require_alike
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from ransim_fast.records import OUTCOMES
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.comparison import cost_table, verdict
 from ranwm.ran.control import briefing
+from ranwm.ran.control.baselines import BASELINES, baseline
 from ranwm.ran.control.protocol import Controller
-from ranwm.ran.controllers import BASELINES, baseline, is_untuned
 from ranwm.ran.glossary import description_of
 from ranwm.ran.player.charts import charts_of, cost_chart
 from ranwm.ran.player.tape import Tape, record_tape
@@ -24,7 +24,7 @@ from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded
 from ranwm.reporting.report import counted, paired_episodes
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
-from ranwm.runtime.workers import Workers
+from ranwm.runtime.threads import Workers
 
 MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
 SYMBOLS = "●■▲◆"  # as map.js draws the slices
@@ -83,8 +83,8 @@ def _scene(
             "gain_ci95": None,
             "on_time": _on_time(tape),
             "handed_over": tape.handed_over.mean(),
-            "untuned": is_untuned(controllers[name], [scenario]),
-            "seen_seeds": seeds.overlap(paired, getattr(controllers[name], "seen_seeds", ())),
+            "untuned": not controllers[name].was_tuned_for(scenario),
+            "seen_seeds": seeds.overlap(paired, controllers[name].seen_seeds),
         }
         for name, tape in tapes.items()
     }

@@ -7,8 +7,7 @@ import numpy as np
 from ransim_fast import Scenario, Simulator, cost
 from ransim_fast.fields import Array
 from ranwm.ran.control import briefing
-from ranwm.ran.control.planner import Planner
-from ranwm.ran.control.protocol import Controller, disclosed, handed_over
+from ranwm.ran.control.protocol import Controller
 from ranwm.ran.control.world_model import Distributions, Forecast
 from ranwm.runtime.seeds import generator
 
@@ -55,18 +54,14 @@ def shown_sums(scenario: Scenario) -> dict[str, dict[str, tuple[str, ...]]]:
 def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
     simulator, rng = Simulator(scenario, [seed], controller.rule), generator("bands", seed)
     sums = [fields for group in shown_sums(scenario).values() for fields in group.values()]
-    state, known = briefing.start(controller, scenario, [seed]), disclosed(scenario)
+    state = briefing.start(controller, scenario, [seed])
     observations, thetas, handed, users, forecasts = [], [], [], [], []
     for _ in range(scenario.control.episode_s):
         history = simulator.history
         theta, state = controller.act(state, history)
-        handed.append(np.broadcast_to(handed_over(controller, state), (1, scenario.cells))[0])
-        outlooks = {}
-        if isinstance(controller, Planner) and not handed[-1].all():
-            plan = simulator.rule.from_unit(state[0].plan)[:, None]
-            forecast = controller.model.forecast(controller.model.encode(known, history), plan)
-            outlooks = {fields: _outlook(forecast, fields, rng) for fields in sums}
-        forecasts.append(outlooks)
+        handed.append(np.broadcast_to(controller.handed_over(state), (1, scenario.cells))[0])
+        forecast = controller.forecast_of_plan(state, history)
+        forecasts.append({} if forecast is None else {f: _outlook(forecast, f, rng) for f in sums})
         observations.append(simulator.step(theta)[0][0])
         thetas.append(simulator.history.theta[0, -1])
         users.append(simulator.users())
