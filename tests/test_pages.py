@@ -153,7 +153,10 @@ def test_the_pickers_tell_the_truth(visit, player):
 
 
 def test_a_saved_chart_stands_alone_and_a_dark_page_is_legible(visit, player):
-    page = visit(player, view="#scene=seven&charts=cell+2&time_s=19", color_scheme="dark")
+    page = visit(player, view="#scene=seven&charts=cell+2&time_s=19", color_scheme="light")
+    darken = page.context.new_cdp_session(page)  # as a browser does by itself
+    darken.send("Emulation.setAutoDarkModeOverride", {"enabled": True})
+    page.reload()
     name, words = saved(page, "Late or dropped")
     assert name == "player-seven-causal-cell-cell-2-20-s-Late-or-dropped-jobs.svg"
     for part in (

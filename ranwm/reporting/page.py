@@ -30,8 +30,7 @@ def page_of(
     # Without a literal "<", no user's text can end the script element.
     payload = json.dumps(data | look, separators=(",", ":"), allow_nan=False)
     payload = payload.replace("<", "\\u003c")
-    light = "".join(f"--{name}:{shades.light};" for name, shades in COLOURS.items())
-    dark = "".join(f"--{name}:{shades.dark};" for name, shades in COLOURS.items())
+    named = "".join(f"--{name}:light-dark({c.light},{c.dark});" for name, c in COLOURS.items())
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -41,7 +40,7 @@ def page_of(
 <link rel="icon" href="data:,">
 <title>{html.escape(title)}</title>
 <style>
-:root {{{light}}} @media (prefers-color-scheme: dark) {{ :root {{{dark}}} }}
+:root {{{named}}}
 {(web / "page.css").read_text("utf-8")}</style>
 </head>
 <body class="{kind}">

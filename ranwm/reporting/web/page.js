@@ -1,9 +1,12 @@
 // What every page shares: its data, its theme, and its cards of text.
 "use strict";
 const DATA = JSON.parse(document.getElementById("data").textContent);
-const DARK = matchMedia("(prefers-color-scheme: dark)");
 const byId = (id) => document.getElementById(id);
-const pageTheme = () => (DARK.matches ? "dark" : "light");
+
+// Read from the page, since a browser may darken it by itself while the system's theme is light.
+function pageTheme() {
+  return getComputedStyle(byId("summary")).backgroundColor === "rgb(255, 255, 255)" ? "light" : "dark";
+}
 
 function element(tag, parent, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
@@ -35,7 +38,7 @@ function addTable(parent, { title, header, rows, notes, named_columns }) {
 // Width decides how plots are drawn. A phone changes its height at every scroll, so that does not.
 function whenLookChanges(redraw) {
   let width = innerWidth;
-  DARK.addEventListener("change", redraw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
   addEventListener("resize", () => {
     if (innerWidth !== width) redraw();
     width = innerWidth;
