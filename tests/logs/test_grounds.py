@@ -107,6 +107,15 @@ def test_score_leaves_unfamiliar_histories_to_persistence(run, by_network):
     assert (own["handed_over"], own["rmse"]) == (1, own["persistence_rmse"])
 
 
+def test_a_lone_spike_does_not_make_the_levels_below_it_familiar(run, refused):
+    table = made_up(600, 0)
+    table[100, "mbps"] = 120
+    table.write_csv("log.csv")
+    table.with_columns(pl.col("mbps") + 40).tail(4).write_csv("later.csv")
+    assert not run(f"logs fit log.csv --controls prb --targets mbps {QUICK}")["wild_values"]
+    assert "unlike anything" in refused("logs whatif model later.csv")
+
+
 def test_only_changes_within_runs_count_as_evidence(run, refused):
     cells = [
         made_up(200, cell).with_columns(
@@ -162,6 +171,12 @@ def test_a_model_of_an_earlier_release_is_guarded_too(run, refused):
     assert "outside the 1 to 4" in refused("logs whatif old busier.csv")
 
     manifest = json.loads(Path("old/manifest.json").read_text())
+    manifest["schema"]["run"] = ["prb"]
+    Path("old/manifest.json").write_text(json.dumps(manifest))
+    table.with_columns(prb=1 + pl.col("time") // 40).write_csv("runs.csv")
+    assert "prb never changed within a run" in refused("logs whatif old runs.csv --set prb=1")
+
+    manifest["schema"]["run"] = []
     manifest["validation"]["targets"]["rate"]["rmse"] = 100
     Path("old/manifest.json").write_text(json.dumps(manifest))
     own = run(f"logs score old {STORED}/log.csv")["targets"]["rate"]

@@ -40,6 +40,10 @@ def test_a_drive_test_with_rounded_stamps_is_one_unbroken_run(read):
     log = read("\n".join([header, *rows]), "Timestamp", "NetworkMode", "DL_bitrate")
     assert (log.schema.step_s, len(log.starts())) == (1, ROWS - 8)
     assert log.values[:, 0].tolist() == [t % 7 for t in range(ROWS)]
+    newest_first = read("\n".join([header, *rows[::-1]]), "Timestamp", "NetworkMode", "DL_bitrate")
+    assert (newest_first.values == log.values).all()
+    idle = read({"time": np.sort(seconds), "prb": 1, "mbps": 0})
+    assert len(idle.starts()) == len({*seconds}) - 8
 
 
 def test_quick_reports_under_coarse_stamps_are_told_from_several_cells(read):
@@ -82,6 +86,7 @@ def test_a_log_without_a_header_keeps_its_first_row(read):
     ("rows", "values"),
     [
         ([123], 4294967295),
+        ([7, 8], 127),
         ([0, 599], [-9999, 1e15]),
         ([50, 300], [2000.5, 4.2e9]),
         (range(200, 290), 65535),

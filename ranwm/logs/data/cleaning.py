@@ -10,10 +10,11 @@ INVALID_CODES = [
     127,
     255,
 ]
-FAR = 10  # an empty stretch this many times the reach of the values before it
-ABSURD = 1e5
+NO_SIGNAL_DBM = -200  # as drive-test tools write it
+# Widths of an empty stretch, as multiples of the reach of the values before it.
+APART, FAR, ABSURD = 3, 10, 1e5
 RARE_SHARE = 0.01
-VARIED = 10  # distinct values
+FEW, VARIED = 4, 10  # distinct values
 RESETS_PER_RISE = 0.05
 
 
@@ -22,9 +23,9 @@ def find_wild(values: np.ndarray) -> np.ndarray:
 
     They lie beyond a wide empty stretch. Real bursts can too, so that alone is not enough.
     """
-    is_wild = np.zeros(len(values), bool)
+    is_wild, is_code = np.zeros(len(values), bool), is_invalid_code(values)
     while not np.isnan(rest := np.where(is_wild, np.nan, values)).all():
-        found = _wild_above(rest) | _wild_above(-rest) | _minus_one(rest)
+        found = _wild_above(rest, is_code) | _wild_above(-rest, is_code) | _minus_one(rest)
         if found.any():
             found &= (rest < 0) | (rest > np.nanmedian(rest))  # an outage is a reading
         if not found.any():
@@ -33,24 +34,24 @@ def find_wild(values: np.ndarray) -> np.ndarray:
     return is_wild
 
 
-def _wild_above(values: np.ndarray) -> np.ndarray:
+def _wild_above(values: np.ndarray, is_code: np.ndarray) -> np.ndarray:
     known = np.sort(values[~np.isnan(values)])
     quartile, median = known[len(known) // 4], known[len(known) // 2]
     distinct = known[np.r_[True, np.diff(known) > 0]]
     gaps, reach = np.diff(distinct), distinct[:-1] - quartile
     is_wild = np.zeros(len(values), bool)
-    for edge in np.flatnonzero((distinct[:-1] >= median) & (gaps > FAR * reach)):
+    for edge in np.flatnonzero((distinct[:-1] >= median) & (gaps > APART * reach)):
         is_beyond, count_below = values > distinct[edge], edge + 1
         span = reach[edge] or distinct[edge] - distinct[0]
-        if gaps[edge] <= FAR * span:
+        if gaps[edge] <= APART * span:
             continue
         is_rare = is_beyond.sum() <= max(2, RARE_SHARE * len(known))
         if count_below >= VARIED and gaps[edge] > ABSURD * span:
             is_wild |= is_beyond
-        elif count_below >= 4 and is_rare:
+        elif count_below >= FEW and is_rare and gaps[edge] > FAR * span:
             is_wild |= is_beyond & ~_in_a_burst(values, is_beyond)
         is_wide_code = np.abs(values) >= 2**15 - 2
-        is_wild |= is_beyond & is_invalid_code(values) & (is_wide_code | (count_below >= 4))
+        is_wild |= is_beyond & is_code & (is_wide_code | (count_below >= FEW))
     return is_wild
 
 
@@ -72,7 +73,7 @@ def _minus_one(values: np.ndarray) -> np.ndarray:
 
 
 def is_invalid_code(values: np.ndarray) -> np.ndarray:
-    return np.isin(np.abs(values), INVALID_CODES)
+    return np.isin(np.abs(values), INVALID_CODES) | (values == NO_SIGNAL_DBM)
 
 
 def is_counter(values: np.ndarray, follows: np.ndarray) -> bool:

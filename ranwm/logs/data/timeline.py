@@ -10,6 +10,7 @@ from ransim_fast import InputError
 from ransim_fast.inputs import tables
 
 CROWDED_STAMPS = 12  # so many shared stamps in a row are not an accident of rounding
+OFTEN = 0.02  # of the rows
 CLEAR = 3  # as a z-score
 
 
@@ -25,9 +26,10 @@ class Timeline(NamedTuple):
 def timeline(
     table: tables.Table, run_columns: Sequence[str], time_s: np.ndarray, values: np.ndarray
 ) -> Timeline:
-    """Reports that share a stamp keep the order of the file."""
+    """Reports that share a stamp keep the file's order, or its reverse if the newest is first."""
     run, run_names = _runs(table, run_columns)
-    order = np.lexsort((time_s, run))
+    is_newest_first = np.sign(np.diff(time_s)).sum() < 0
+    order = np.lexsort((np.arange(len(run)) * (-1 if is_newest_first else 1), time_s, run))
 
     def steps_of(rows: np.ndarray) -> np.ndarray:
         is_first = np.diff(run[rows], prepend=-1) != 0
@@ -57,7 +59,11 @@ def timeline(
             "run and time, as many rows do; if the log has several cells or users, add their "
             "column to --run, and otherwise write its times with more digits"
         )
-    rounding_s = 0.0 if is_new_stamp.all() else float(between_stamps_s.min(initial=1e9))
+    # Two reports in one tick may happen to be alike. Skipped ticks then show the rounding.
+    tick_s = float(between_stamps_s.min(initial=step_s))
+    skips = np.isclose(between_stamps_s, 2 * tick_s).sum()
+    is_rounded = is_shared.any() or min(skips, len(run) - len(once)) > OFTEN * len(run)
+    rounding_s = tick_s if is_rounded else 0.0
     return Timeline(order, run[order], run_names, steps_of(order), step_s, rounding_s)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ranwm.logs.data.schema import Schema
 
 MARGIN = 0.1  # of a logged range, on each side
+LONE_SHARE = 0.002  # of the rows, at each end
 SAMPLE_ROWS = 30_000
 
 
@@ -25,8 +26,13 @@ class UsualLevels(NamedTuple):
         weights = np.linalg.lstsq(_inputs(schema, sample), sample[:, :targets], rcond=1e-4)[0]
         parts = np.array_split(rows, 1 + len(rows) // SAMPLE_ROWS)
         residuals = np.concatenate([_residuals(schema, weights, part) for part in parts])
-        margin = MARGIN * (np.ptp(residuals, axis=0) + [column.unit for column in schema.targets])
-        return cls(weights, np.stack([residuals.min(0) - margin, residuals.max(0) + margin]))
+        # A lone spike must not vouch for every level below it.
+        residuals.sort(axis=0)
+        lone = min(max(2, int(LONE_SHARE * len(rows))), len(rows) // 2)
+        low = np.maximum(residuals[0], 2 * residuals[lone].clip(max=0))
+        high = np.minimum(residuals[-1], 2 * residuals[-1 - lone].clip(min=0))
+        margin = MARGIN * (high - low + [column.unit for column in schema.targets])
+        return cls(weights, np.stack([low - margin, high + margin]))
 
     def is_unusual(self, schema: Schema, rows: np.ndarray) -> np.ndarray:
         """(..., targets): too high or too low for the row's controls and context."""

@@ -86,7 +86,9 @@ def require_known_effect(model: LogModel, changed: np.ndarray, unchanged: np.nda
     if model.linear is not None:
         means = linear_means(schema, model.linear, np.stack([changed, unchanged]))
         effect = np.abs(schema.accumulated(means[0] - means[1]))
-    matters = (effect > np.ptp(model.margins, axis=0) / 2).any(0) & (changed != unchanged).any()
+    widths = np.ptp(model.margins, axis=0)
+    widths = np.where(widths > 0, widths, [column.unit for column in schema.targets])
+    matters = (effect > widths / 2).any(0) & (changed != unchanged).any()
     for column, name, own in zip(schema.targets, model.forecasters, matters, strict=True):
         if own and name in ("persistence", "trend"):
             raise InputError(
