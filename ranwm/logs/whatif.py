@@ -1,6 +1,6 @@
 """Forecast the rows after a log's last, under controls that the user sets."""
 
-import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from ransim_fast import InputError
 from ransim_fast.errors import require_distinct, unknown
 from ranwm.logs.data.log import Log
-from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema
+from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema, plain_label
 from ranwm.logs.model import controls
 from ranwm.logs.reports import as_text, cautions, of_whatif, title_of
 from ranwm.reporting.exports import exporting
@@ -95,7 +95,7 @@ def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
         if key_of(name) not in by_key:
             raise unknown("control", name, places)
         column = schema.columns[place := by_key[key_of(name)]]
-        words = [text] if text.strip().lower() in column.labels else text.split(",")
+        words = [text] if plain_label(text) in column.labels else text.split(",")
         if not text or len(words) not in (1, FORECAST_ROWS):
             raise InputError(
                 f"write {name}=VALUE, or {FORECAST_ROWS} values between commas; "
@@ -107,7 +107,7 @@ def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
 
 
 def _last_row(log: Log, run: str | None, file: Path) -> int:
-    run = run and re.sub(r"\s", " ", run)
+    run = run and unicodedata.normalize("NFKC", run)
     if run is not None and run not in log.run_names:
         raise unknown("run", run, log.run_names[:100])
     written_last = int(log.lines.argmax())

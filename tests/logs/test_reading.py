@@ -71,10 +71,15 @@ def test_an_unlikely_step_needs_its_unit(read, tmp_path):
     assert schema.step_s == 1 and len(read_like(tmp_path / "log.csv", schema).starts()) == 22
 
 
-def test_any_kind_of_space_names_the_same_run(read):
-    names = ["cell 1", "cell\xa01", "cell\u202f1"] * 10
+def test_an_infinity_is_wild_among_decimal_commas_too(read):
+    log = read("time;prb;mbps\n0;1;2,5\n1;1;-Inf\n2;1;3,5\n")
+    assert log.wild_values()["mbps"]["lines"] == [3] and log.values[2, 0] == 3.5
+
+
+def test_names_that_look_alike_are_one_run(read):
+    names = ["café 1", "café\xa01", "cafe\u0301\u202f1"] * 10
     log = read({"time": range(30), "prb": 1, "mbps": walk(30), "run": names}, run=["run"])
-    assert (log.run_names, len(log.starts())) == (["cell 1"], 22)
+    assert (log.run_names, len(log.starts())) == (["café 1"], 22)
 
 
 def test_a_log_without_a_header_keeps_its_first_row(read):
@@ -87,6 +92,7 @@ def test_a_log_without_a_header_keeps_its_first_row(read):
     [
         ([123], 4294967295),
         ([7, 8], 127),
+        ([1, 2, 3], [-np.inf, 2.0**64, 3.4e38]),
         ([0, 599], [-9999, 1e15]),
         ([50, 300], [2000.5, 4.2e9]),
         (range(200, 290), 65535),

@@ -26,7 +26,7 @@ def is_numeric(table: Table, name: str) -> bool:
     )
 
 
-def numbers(table: Table, name: str) -> np.ndarray:
+def numbers(table: Table, name: str, largest: float = LARGEST) -> np.ndarray:
     """As float64, with NaN for an empty cell."""
     column = table.columns[name]
     if column.dtype.is_numeric():
@@ -34,7 +34,7 @@ def numbers(table: Table, name: str) -> np.ndarray:
     else:
         values = _parse(table, name, column.cast(pl.String))
     array = values.to_numpy()
-    table.refuse_any(np.abs(array) > LARGEST, name, f"is not a number within ±{LARGEST:g}")
+    table.refuse_any(np.abs(array) > largest, name, f"is not a number within ±{largest:g}")
     return array
 
 
@@ -42,7 +42,7 @@ def _parse(table: Table, name: str, text: pl.Series) -> pl.Series:
     plain = text.cast(pl.Float64, strict=False)
     if plain.null_count() == text.null_count() and table.separator in (",", " ", None):
         return plain
-    text = text.str.replace("\u2212", "-", literal=True)
+    text = text.str.replace("\u2212", "-", literal=True).str.replace(r"(?i)inf(inity)?$", "1e999")
     mark = _decimal_mark(text) or _decimal_mark(table.sample)
     if mark is None:
         # Only a file with semicolons is likely to put points between thousands.

@@ -64,8 +64,8 @@ class Table:
             raise InputError(f"{self.place(row)}, column {name}: {shown} {why}")
 
     def labels(self, name: str) -> pl.Series:
-        """A column as text, with plain spaces, and whole numbers written as 2 and never as 2.0."""
-        text = self.columns[name].cast(pl.String).str.replace_all(r"\p{Zs}", " ")
+        """A column as text, with plain spaces and letters, and whole numbers as 2, never 2.0."""
+        text = self.columns[name].cast(pl.String).str.normalize("NFKC")
         return text.str.replace_all("[\u200b\ufeff]", "").str.replace(r"^(-?\d+)[.,]0{1,2}$", "$1")
 
 

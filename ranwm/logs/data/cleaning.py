@@ -3,9 +3,10 @@
 import numpy as np
 
 # The sizes of what equipment writes for "no reading": the ends of integer types, and nines.
-NEVER_READINGS = [2.0**bits - less for bits in (31, 32, 63, 64) for less in (1, 2)]
+INTEGER_TOPS = [2.0**bits - less for bits in (31, 32, 63) for less in (1, 2)]
+LARGEST_READING = 1e19
 INVALID_CODES = [
-    *(2.0**bits - less for bits in (15, 16, 31, 32, 63, 64) for less in (0, 1, 2)),
+    *(2.0**bits - less for bits in (15, 16, 31, 32, 63) for less in (0, 1, 2)),
     *(10.0**digits - 1 for digits in range(3, 11)),
     127,
     255,
@@ -70,6 +71,10 @@ def _minus_one(values: np.ndarray) -> np.ndarray:
     others = np.unique(values[~is_code & ~np.isnan(values)])
     is_apart = len(others) >= VARIED and others[0] >= 0 and (others[0] > 1 or (others % 1).any())
     return is_code & is_apart
+
+
+def is_never_a_reading(values: np.ndarray) -> np.ndarray:
+    return np.isin(np.abs(values), INTEGER_TOPS) | (np.abs(values) > LARGEST_READING)
 
 
 def is_invalid_code(values: np.ndarray) -> np.ndarray:

@@ -101,7 +101,7 @@ def _column(table: tables.Table, name: str, role: Role, as_text: bool) -> Column
 
 def _values(table: tables.Table, column: Column) -> np.ndarray:
     if not column.labels:
-        return tables.numbers(table, column.name)
+        return tables.numbers(table, column.name, largest=np.inf)
     places = {label: float(place) for place, label in enumerate(column.labels)}
     labels = table.labels(column.name).str.to_lowercase()
     return labels.replace_strict(places, default=None, return_dtype=pl.Float64).to_numpy()
@@ -131,7 +131,7 @@ def _cleaned(
     for place, column in enumerate(schema.columns):
         if column.labels:
             continue
-        is_code = np.isin(np.abs(values[:, place]), cleaning.NEVER_READINGS)
+        is_code = cleaning.is_never_a_reading(values[:, place])
         own, is_counter = np.where(is_code, np.nan, values[:, place]), column.is_counter
         if is_new and column.role != "control":
             is_counter = cleaning.is_counter(own, follows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -22,7 +22,8 @@ Role = Literal["target", "control", "context"]
 
 
 def plain_label(text: str) -> str:
-    return re.sub(r"\s", " ", text.strip().lower())
+    """As a table's labels are read."""
+    return unicodedata.normalize("NFKC", text).strip().lower()
 
 
 class Column(msgspec.Struct, frozen=True):

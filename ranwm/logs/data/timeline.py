@@ -85,7 +85,7 @@ def _evidence_of_one_series(values: np.ndarray, is_new_stamp: np.ndarray) -> np.
     In one series, a stamp's first row resembles the last row of the stamp before. Among several
     cells, it resembles that stamp's first row, which is of the same cell.
     """
-    first = np.flatnonzero(is_new_stamp)
+    first, values = np.flatnonzero(is_new_stamp), values.clip(-1e300, 1e300)
     now, same_place, adjacent = values[first[1:]], values[first[:-1]], values[first[1:] - 1]
     votes = np.nan_to_num(np.sign(np.abs(now - same_place) - np.abs(now - adjacent)))
     return votes.sum(0) / np.sqrt(np.abs(votes).sum(0).clip(1))
