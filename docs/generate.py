@@ -23,7 +23,12 @@ def keys(kind, key="", default="", meaning=""):
     if isinstance(kind, info.Metadata):
         yield from keys(kind.type, key, default, kind.extra_json_schema["description"])
     elif isinstance(kind, info.UnionType):
-        yield from keys(kind.types[0], key, default, meaning)
+        yield from keys(
+            next(t for t in kind.types if not isinstance(t, info.VarTupleType)),
+            key,
+            default,
+            meaning,
+        )
     elif isinstance(kind, info.DictType):
         yield from keys(kind.value_type, f"{key}.NAME")
     elif isinstance(kind, info.VarTupleType):
@@ -37,7 +42,7 @@ def keys(kind, key="", default="", meaning=""):
                 if field.default in (None, msgspec.NODEFAULT, msgspec.UNSET)
                 else field.default
             )
-            yield from keys(field.type, f"{key}.{field.name}".lstrip("."), own)
+            yield from keys(field.type, f"{key}.{field.encode_name}".lstrip("."), own)
     else:
         values = {info.BoolType: "true, false", info.StrType: "text"}.get(type(kind))
         if isinstance(kind, info.LiteralType):
@@ -51,7 +56,7 @@ def keys(kind, key="", default="", meaning=""):
 
 def reference():
     nominal, header = Scenario.load("nominal"), ("Key", "Values", "Default", "Meaning")
-    fields = [*Layout(("SLICE",), 1).cell_fields, *CLOUD_FIELDS]
+    fields = [*Layout(("SLICE",), 1, ("SLICE",)).cell_fields, *CLOUD_FIELDS]
     networks = [AdHocScenario.load(name) for name in presets()]
     parts = {
         "Observation fields": table(

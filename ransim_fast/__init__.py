@@ -3,14 +3,25 @@
 import gymnasium
 
 from ransim_fast.errors import InputError
-from ransim_fast.rules import COMPUTE, FRAMES, TALK, Parameter, Rule, user_rule
+from ransim_fast.rules import (
+    COMPUTE,
+    FRAMES,
+    FULL_BUFFER,
+    POISSON,
+    TALK,
+    Parameter,
+    Rule,
+    user_rule,
+)
 from ransim_fast.scenario import Scenario
 from ransim_fast.simulator import PHYSICS_VERSION, History, Simulator
 
 __all__ = [
     "COMPUTE",
     "FRAMES",
+    "FULL_BUFFER",
     "PHYSICS_VERSION",
+    "POISSON",
     "TALK",
     "History",
     "InputError",

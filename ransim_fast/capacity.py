@@ -8,7 +8,7 @@ import numpy as np
 from ransim_fast._core.engine import SIZES
 from ransim_fast.arrivals import replay_of
 from ransim_fast.errors import InputError
-from ransim_fast.scenario import STUDY_CELLS, Scenario
+from ransim_fast.scenario import STUDY_CELLS, Scenario, ticks
 
 TICK_S = 1 / SIZES["ticks_per_s"]
 MAX_USERS = 100_000
@@ -25,6 +25,7 @@ class SliceRoom(NamedTuple):
     senders: int
     jobs_per_tick: int
     gpu_jobs: int
+    flows: int  # over all cells
 
 
 def drift_amplitude(scenario: Scenario) -> float:
@@ -32,8 +33,9 @@ def drift_amplitude(scenario: Scenario) -> float:
 
 
 def group_slice(scenario: Scenario) -> str | None:
-    """Groups join the first frames slice that has no trace; without one there are none."""
-    names = [k for k, item in scenario.slices.items() if item.kind == "frames" and not item.trace]
+    """Groups join the first frames slice of drawn sessions; without one there are none."""
+    drawn = {name: item for name, item in scenario.slices.items() if not (item.trace or item.users)}
+    names = [name for name, item in drawn.items() if item.kind == "frames"]
     return names[0] if names and scenario.groups.count else None
 
 
@@ -47,6 +49,14 @@ def groups_within(scenario: Scenario, extra_s: float) -> int:
     return math.ceil(span_s / group_spacing_s(scenario)) + 1
 
 
+def refresh_ticks(scenario: Scenario) -> int:
+    """Between two strides of the users; 0 if they stand still."""
+    users = scenario.users
+    if not users.speed_m_per_s:
+        return 0
+    return max(1, ticks(min(users.refresh_m / users.speed_m_per_s, 1e5)))
+
+
 def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     amplitude = drift_amplitude(scenario)
     peak_over_mean = math.exp(amplitude) / float(np.i0(amplitude))
@@ -54,10 +64,14 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     rooms, users, jobs_per_s = [], 0.0, 0.0
     for name, item in scenario.slices.items():
         mean = item.load * item.nominal_jobs_per_s / (item.rate_hz * item.sending_share)
-        window = math.ceil(item.deadline_s * scenario.network.drop_after_deadlines / TICK_S) + 2
+        mean *= item.users is None
+        has_jobs, rate_hz = item.kind != "full_buffer", item.sender_rate_hz
+        drop_s = item.deadline_s * scenario.network.drop_after_deadlines * has_jobs
+        window = math.ceil(drop_s / TICK_S) + 2
         stay_s = window * TICK_S
 
         extra = sum(burst.sessions for burst in scenario.bursts if burst.slice == name)
+        extra += (item.users or 0) * scenario.cells
         if name == group_slice(scenario):
             extra += scenario.groups.max_sessions * groups_within(scenario, stay_s)
         users += mean * site_load + extra
@@ -70,23 +84,30 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
             # A redrawn future may repeat the busiest second.
             busiest = copies * replay.most_within(1)
             gpu_jobs = (item.kind == "compute") * (1 + busiest * (math.ceil(stay_s) + 1))
-        elif item.kind == "compute":
-            jobs_per_tick = _poisson_bound(senders * item.rate_hz * TICK_S)
-            gpu_jobs = _poisson_bound(senders * item.rate_hz * stay_s)
+        elif item.kind in ("compute", "poisson"):
+            jobs_per_tick = _poisson_bound(senders * rate_hz * TICK_S)
+            gpu_jobs = (item.kind == "compute") * _poisson_bound(senders * rate_hz * stay_s)
         else:
-            jobs_per_tick, gpu_jobs = senders * math.ceil(item.rate_hz * TICK_S + 1e-6), 0
-        sent_per_s = (mean * site_load + extra) * item.rate_hz * item.sending_share
+            jobs_per_tick, gpu_jobs = senders * math.ceil(rate_hz * TICK_S + 1e-6) * has_jobs, 0
+        sent_per_s = (mean * site_load + extra) * rate_hz * item.sending_share
         jobs_per_s += busiest if item.trace else sent_per_s
         with_lingering = _poisson_bound(peak * (1 + stay_s / item.session_s)) + extra
+        flows = scenario.cells
+        if scenario.radio.scheduler == "fair":  # a user leaves jobs in each cell that it passes
+            strides = window // (refresh_ticks(scenario) or math.inf)
+            flows = with_lingering * (flows if item.trace else min(flows, 2 + int(strides)))
+        peak_sessions = mean * peak_over_mean
         rooms.append(
             SliceRoom(
-                mean * peak_over_mean, window, with_lingering, senders, jobs_per_tick, gpu_jobs
+                peak_sessions, window, with_lingering, senders, jobs_per_tick, gpu_jobs, flows
             )
         )
     refuse_past("users", users, MAX_USERS)
     refuse_past("jobs a second", jobs_per_s, MAX_JOBS_PER_S)
     # Checked before the engine sees them, so that its 32-bit counts cannot wrap.
-    most_jobs = max(max(room.gpu_jobs, room.window * room.jobs_per_tick) for room in rooms)
+    most_jobs = max(
+        max(room.gpu_jobs, room.flows, room.window * room.jobs_per_tick) for room in rooms
+    )
     refuse_past("jobs held at once", most_jobs, MAX_EPISODE_BYTES // 16)
     refuse_past("users held at once", sum(room.users for room in rooms), MAX_USER_SLOTS)
     return rooms

@@ -43,7 +43,10 @@ def prices(scenario: Scenario) -> dict[str, dict[str, float]]:
     for name, item in scenario.slices.items():
         per_job = item.weight / (item.nominal_jobs_per_s * scenario.cells)
         table[name] = {f"{name}.late": per_job, f"{name}.dropped": per_job}
-    table["energy"] = {"energy": scenario.cost.energy_weight / scenario.cells}
+        if item.kind == "full_buffer":
+            table[name] = {f"{name}.shortfall_mbit": per_job / item.size_mbit}
+    per_step = scenario.cost.energy_weight * scenario.control.period_s
+    table["energy"] = {"energy": per_step / scenario.cells}
     table["cloud"] = {"cloud_done": scenario.cost.cloud_weight * STUDY_CELLS / scenario.cells}
     return table
 
@@ -58,7 +61,7 @@ def price_row(scenario: Scenario) -> np.ndarray:
 
 
 def stage_cost(scenario: Scenario, observations: Observations) -> dict[str, Array]:
-    """The cost of each second: (..., fields) to (..., cells)."""
+    """The cost of each step: (..., fields) to (..., cells)."""
     fields = _by_name(scenario, observations)
     return {
         component: sum(price * fields[field] for field, price in priced.items())
@@ -69,7 +72,7 @@ def stage_cost(scenario: Scenario, observations: Observations) -> dict[str, Arra
 def of_missed_jobs(scenario: Scenario, counts: np.ndarray) -> np.ndarray:
     """The cost of `counts` (..., cells, slices) late jobs, in the same shape."""
     priced = prices(scenario)
-    return counts * [priced[name][f"{name}.late"] for name in scenario.slices]
+    return counts * [priced[name].get(f"{name}.late", 0) for name in scenario.slices]
 
 
 def terminal_charge(scenario: Scenario, observations: Observations) -> dict[str, Array]:
@@ -77,20 +80,22 @@ def terminal_charge(scenario: Scenario, observations: Observations) -> dict[str,
     fields = _by_name(scenario, observations)
     priced = prices(scenario)
     compute = [item for item in scenario.slices.values() if item.kind == "compute"]
-    charges = {}
+    charges, period_s = {}, scenario.control.period_s
     for name, item in scenario.slices.items():
+        if item.kind == "full_buffer":
+            continue
         jobs = fields[f"{name}.queue_mbit"] / item.size_mbit
         if item.kind == "compute":
             part = item.nominal_jobs_per_s / sum(other.nominal_jobs_per_s for other in compute)
             jobs = jobs + part * (fields["edge_jobs"] + fields["cloud.jobs"] / scenario.cells)
-        served_per_s = fields[f"{name}.on_time"] + fields[f"{name}.late"]
+        served_per_s = (fields[f"{name}.on_time"] + fields[f"{name}.late"]) / period_s
         drain_s = jobs / served_per_s.clip(MIN_SERVICE_JOBS_PER_S)
         charges[name] = priced[name][f"{name}.late"] * jobs * drain_s / (drain_s + item.deadline_s)
     return charges
 
 
 def horizon_cost(scenario: Scenario, observations: Observations) -> dict[str, Array]:
-    """Stage costs plus the last second's charge: (..., seconds, fields) to (..., cells)."""
+    """Stage costs plus the last step's charge: (..., steps, fields) to (..., cells)."""
     fields = _by_name(scenario, observations)
     needed = cost_fields(scenario)
     priced = [field for component in prices(scenario).values() for field in component]
@@ -103,6 +108,7 @@ def cost_fields(scenario: Scenario) -> list[str]:
     """The fields that `horizon_cost` reads."""
     parts = ("on_time", "late", "dropped", "queue_mbit")
     of_slices = [f"{name}.{part}" for name in scenario.slices for part in parts]
+    of_slices += [f"{name}.shortfall_mbit" for name in scenario.layout.buffers]
     return [*of_slices, "energy", "edge_jobs", "cloud_done", "cloud.jobs"]
 
 

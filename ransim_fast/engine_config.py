@@ -7,16 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import capacity, sites
+from ransim_fast import capacity, links, sites
 from ransim_fast._core.engine import SIZES, Engine
 from ransim_fast.arrivals import STEPS_PER_S, Replay
-from ransim_fast.fields import CELL_FIELDS, CLOUD_FIELDS, COMMAND_STAGES, SLICE_FIELDS
+from ransim_fast.fields import (
+    BUFFER_FIELDS,
+    CELL_FIELDS,
+    CLOUD_FIELDS,
+    COMMAND_STAGES,
+    SLICE_FIELDS,
+)
 from ransim_fast.rules import KINDS, warmup_shares
-from ransim_fast.scenario import STUDY_CELLS, WARMUP_S, Scenario
+from ransim_fast.scenario import STUDY_CELLS, TICKS_PER_S, WARMUP_S, Scenario, ticks
 from ransim_fast.sections import Slice
 from ransim_fast.trace_checks import checked_replay
 
-TICKS_PER_S = SIZES["ticks_per_s"]
+SLOWEST_HZ = 1e-5  # whose period still fits the engine's 64 bits
 
 
 @lru_cache(maxsize=64)
@@ -25,15 +31,21 @@ def engine_for(scenario: Scenario) -> Engine:
     rooms = capacity.slice_rooms(scenario)
     items = list(scenario.slices.values())
     slices = [_slice(scenario, *parts) for parts in zip(items, rooms, replays, strict=True)]
+    user_capacity = math.ceil(sum(room.users for room in rooms) / 4) * 4
+    scheduling = _scheduling(scenario)
+    for own, name in zip(slices, scenario.slices, strict=True):
+        own["lane_capacity"] = user_capacity if scheduling["fair"] else 1
+        own["buffer_column"] = scenario.layout.columns.get(f"{name}.served_mbit", slice(0, 0)).start
     config = {
         "cells": scenario.cells,
         "slices": len(slices),
-        "user_capacity": math.ceil(sum(room.users for room in rooms) / 4) * 4,
+        "user_capacity": user_capacity,
+        "flow_capacity": sum(room.flows for room in rooms) * scheduling["by_event"],
         "gpu_capacity": sum(room.gpu_jobs for room in rooms),
         "staged_capacity": max(own["job_capacity"] * own["replayed"] for own in slices),
-        "warmup_ticks": _ticks(WARMUP_S),
-        "delay_ticks": _ticks(scenario.control.delay_s),
-        "notice_ticks": _ticks(scenario.control.notice_s),
+        "warmup_ticks": ticks(WARMUP_S),
+        "delay_ticks": ticks(scenario.control.delay_s),
+        "notice_ticks": ticks(scenario.control.notice_s),
         "slice": _padded(slices, "slices"),
         "sites": _sites(scenario),
         "setting": {
@@ -50,13 +62,15 @@ def engine_for(scenario: Scenario) -> Engine:
         },
         "columns": _columns(scenario),
         **_users_and_radio(scenario),
+        **_link(scenario),
+        **scheduling,
         **_gpus(scenario),
         **_groups(scenario),
     }
     bursts = [
         (
-            _ticks(WARMUP_S + burst.start_s),
-            _ticks(WARMUP_S + burst.start_s + burst.duration_s),
+            ticks(WARMUP_S + burst.start_s),
+            ticks(WARMUP_S + burst.start_s + burst.duration_s),
             burst.cell,
             list(scenario.slices).index(burst.slice),
             burst.sessions,
@@ -67,10 +81,6 @@ def engine_for(scenario: Scenario) -> Engine:
     engine = Engine(config, bursts, replays)
     capacity.refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
     return engine
-
-
-def _ticks(time_s: float) -> int:
-    return round(time_s * TICKS_PER_S)
 
 
 def _padded(values: list[Any], size: str) -> list[Any]:
@@ -86,9 +96,9 @@ def _normal_quantiles(cut_sd: float = math.inf) -> np.ndarray:
     return np.array([normal.inv_cdf(level) for level in levels.tolist()])
 
 
-def _relative_sizes(item: Slice) -> np.ndarray:
-    """Log-normal for compute jobs; otherwise Gaussian, cut to 50-150% as in TR 38.838."""
-    if item.kind == "compute" or not item.size_spread:
+def relative_sizes(item: Slice) -> np.ndarray:
+    """Log-normal for Poisson jobs; otherwise Gaussian, cut to 50-150% as in TR 38.838."""
+    if item.kind in ("compute", "poisson") or not item.size_spread:
         sizes = np.exp(math.sqrt(math.log1p(item.size_spread**2)) * _normal_quantiles())
         return sizes / sizes.mean()
     return 1 + item.size_spread * _normal_quantiles(0.5 / item.size_spread)
@@ -98,7 +108,9 @@ def _slice(
     scenario: Scenario, item: Slice, room: capacity.SliceRoom, replay: Replay
 ) -> dict[str, Any]:
     columns = {"steps": replay.steps, "mbit": replay.mbit, "cell": replay.cell}
-    cycles_per_tick = round(item.rate_hz / TICKS_PER_S * 2**32)
+    rate_hz = item.sender_rate_hz
+    spurt_ticks = item.spurt_s * TICKS_PER_S * (rate_hz > 0)
+    cycles_per_tick = round(max(rate_hz, SLOWEST_HZ) / TICKS_PER_S * 2**32)
     return {
         "kind": KINDS.index(item.kind),
         "replayed": bool(item.trace),
@@ -114,15 +126,19 @@ def _slice(
         "sender_capacity": room.senders,
         "deadline_s": item.deadline_s,
         "drop_s": item.deadline_s * scenario.network.drop_after_deadlines,
-        "rate_hz": item.rate_hz,
+        "rate_hz": rate_hz,
+        "users": item.users or 0,
+        "dedicated_share": item.dedicated_share or 0,
+        "min_share": item.least_share,
+        "max_share": item.max_share,
         "mean_mbit": item.size_mbit,
-        "session_mbit_per_s": item.rate_hz * item.size_mbit * item.sending_share,
+        "session_mbit_per_s": rate_hz * item.size_mbit * item.sending_share,
         "peak_sessions": room.peak_sessions,
         "session_ticks": item.session_s * TICKS_PER_S,
-        "spurt_ticks": item.spurt_s * TICKS_PER_S,
-        "silence_ticks": item.spurt_s * TICKS_PER_S * (1 / item.sending_share - 1),
+        "spurt_ticks": spurt_ticks,
+        "silence_ticks": spurt_ticks * (1 / item.sending_share - 1),
         "cycles_per_tick": cycles_per_tick,
-        "sizes_mbit": (item.size_mbit * _relative_sizes(item)).tolist(),
+        "sizes_mbit": (item.size_mbit * relative_sizes(item)).tolist(),
         "period_steps": (SIZES["time_steps"] << 48) // cycles_per_tick - 1,
         "jitter_steps": (STEPS_PER_S * item.jitter_s * _normal_quantiles(2)).astype(int).tolist(),
     }
@@ -155,6 +171,7 @@ def _columns(scenario: Scenario) -> dict[str, int]:
     first = {name: column.start for name, column in layout.columns.items()}
     return {
         **{field.name: index for index, field in enumerate(SLICE_FIELDS)},
+        **{field.name: index for index, field in enumerate(BUFFER_FIELDS)},
         **{field.name.replace(".", "_"): first[field.name] for field in CELL_FIELDS + CLOUD_FIELDS},
         **{stage: first[f"{stage}.{layout.slices[0]}_share"] for stage in COMMAND_STAGES},
         "per_slice": len(SLICE_FIELDS),
@@ -165,8 +182,7 @@ def _columns(scenario: Scenario) -> dict[str, int]:
 
 def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
     users, radio = scenario.users, scenario.radio
-    stride_s = users.refresh_m / users.speed_m_per_s if users.speed_m_per_s else 0
-    refresh_ticks = max(1, _ticks(min(stride_s, 1e5))) if stride_s else 0
+    refresh_ticks = capacity.refresh_ticks(scenario)
     stride_m = users.speed_m_per_s * refresh_ticks / TICKS_PER_S
     model = sites.PROPAGATION[radio.model]
     shadow_sd_db, shadow_m = model.los_shadowing if radio.line_of_sight else model.nlos_shadowing
@@ -180,15 +196,50 @@ def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
         "drift_rad_per_tick": math.tau / (users.load_period_s * TICKS_PER_S),
         "heading_x": np.cos(angles).tolist(),
         "heading_y": np.sin(angles).tolist(),
-        "efficiency_scale": radio.efficiency_scale,
-        "min_efficiency": max(radio.min_efficiency, 1e-12),  # the engine divides by it
-        "max_efficiency": radio.max_efficiency,
-        "nominal_efficiency": radio.nominal_efficiency,
         "shadow_keep": shadow_keep,
         "shadow_sd_db": shadow_sd_db if radio.shadowing else 0,
         "shadow_step_db": shadow_sd_db * math.sqrt(1 - shadow_keep**2),
         "normal": _normal_quantiles().tolist(),
+    }
+
+
+def _link(scenario: Scenario) -> dict[str, Any]:
+    radio, timing = scenario.radio, links.timing_of(scenario.radio)
+    grid_db = (
+        SIZES["link_lowest_db"] + np.arange(SIZES["link_points"]) / SIZES["link_points_per_db"]
+    )
+    lost = max(timing.block_error_rate, 1e-30)  # far below any draw
+    blocks = np.arange(SIZES["harq_slots"] + 1).clip(1)
+    return {
+        "efficiency_scale": radio.efficiency_scale,
+        "min_efficiency": max(radio.min_efficiency, links.LEAST_EFFICIENCY),
+        "max_efficiency": radio.max_efficiency,
+        "nominal_efficiency": min(radio.nominal_efficiency, links.best_efficiency(radio))
+        if radio.link != "shannon"
+        else radio.nominal_efficiency,
+        "tabulated": radio.link != "shannon" or timing.block_error_rate > 0,
+        "link_curve": links.efficiency(radio, grid_db).tolist(),
+        "air": {
+            "slot_s": timing.slot_s,
+            "slots_per_s": timing.slot_s and 1 / timing.slot_s,
+            "processing_s": timing.processing_s,
+            "harq_slots": timing.slot_s and round(timing.retransmit_s / timing.slot_s),
+            "rounds_per_log2": 1 / math.log2(lost),
+            "log2_any_lost": np.log2(-np.expm1(blocks * math.log1p(-lost))).tolist(),
+        },
+    }
+
+
+def _scheduling(scenario: Scenario) -> dict[str, bool]:
+    """Plain FIFOs are served one by one, which is quicker; anything more, from event to event."""
+    fair = scenario.radio.scheduler == "fair"
+    has_quotas = any(item.has_quotas for item in scenario.slices.values())
+    is_timed = any(links.timing_of(scenario.radio))
+    return {
         "lend_idle_share": scenario.network.lend_idle_share,
+        "fair": fair,
+        "has_quotas": has_quotas,
+        "by_event": fair or has_quotas or is_timed or bool(scenario.layout.buffers),
     }
 
 
@@ -214,7 +265,7 @@ def _groups(scenario: Scenario) -> dict[str, Any]:
         "group_slice": list(scenario.slices).index(name) if name else 0,
         "group_min_sessions": groups.min_sessions,
         "group_max_sessions": groups.max_sessions,
-        "group_min_ticks": _ticks(0.75 * groups.duration_s),
-        "group_max_ticks": _ticks(1.25 * groups.duration_s),
+        "group_min_ticks": ticks(0.75 * groups.duration_s),
+        "group_max_ticks": ticks(1.25 * groups.duration_s),
         "group_spacing_s": capacity.group_spacing_s(scenario),
     }

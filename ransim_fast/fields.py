@@ -1,4 +1,4 @@
-"""The field table: what one second of observation holds, and in which order."""
+"""The field table: what one step of observation holds, and in which order."""
 
 from __future__ import annotations
 
@@ -35,15 +35,19 @@ SLICE_FIELDS = (
     Field("on_time", "jobs", "count", "outcomes", "jobs completed within the deadline"),
     Field("late", "jobs", "count", "outcomes", "jobs completed after it"),
     Field("dropped", "jobs", "count", "outcomes", "jobs given up"),
-    Field("queue_mbit", "Mbit", "log", "queues", "unsent data at the second's end"),
+    Field("queue_mbit", "Mbit", "log", "queues", "unsent data at the step's end"),
     Field("hol_delay_s", "s", "log", "queues", "age of the oldest unsent job then"),
     Field("sessions", "sessions", "linear", "traffic", "sessions attached then", True),
+)
+BUFFER_FIELDS = (  # only a full-buffer slice has these, and of the others only sessions moves
+    Field("served_mbit", "Mbit", "log", "outcomes", "full buffer only: data delivered"),
+    Field("shortfall_mbit", "Mbit", "log", "outcomes", "full buffer only: short of the target"),
 )
 CELL_FIELDS = (
     Field("spectral_efficiency", "bit/s/Hz", "linear", "radio", "mean over users and ticks"),
     Field("utilization", "share", "linear", "radio", "share of airtime used"),
     Field("energy", "share", "linear", "radio", "mean of utilisation × linear power"),
-    Field("edge_jobs", "jobs", "count", "compute", "at the cell's GPU at the second's end"),
+    Field("edge_jobs", "jobs", "count", "compute", "at the cell's GPU at the step's end"),
     Field("edge_wait_s", "s", "log", "compute", "how long a new job would wait there"),
     Field("cloud_done", "jobs", "count", "compute", "jobs completed in the cloud"),
     Field("announced_sessions", "sessions", "log", "traffic", "announced, not yet begun", True),
@@ -52,7 +56,13 @@ CLOUD_FIELDS = (
     Field("cloud.jobs", "jobs", "count", "compute", "offloaded and not yet back"),
     Field("cloud.wait_s", "s", "log", "compute", "time those and the tenants add to a new job"),
 )
+GNB_SLICE_FIELDS = ("arrived_mbit", "queue_mbit", "sessions")
+GNB_CELL_FIELDS = ("utilization", "spectral_efficiency")
 COMMAND_STAGES = {"effective": "in effect", "pending": "issued"}
+
+
+def _of_each(slices: tuple[str, ...], fields: tuple[Field, ...]) -> list[Field]:
+    return [replace(field, name=f"{name}.{field.name}") for name in slices for field in fields]
 
 
 def _command_fields(slices: tuple[str, ...]) -> Iterator[Field]:
@@ -68,15 +78,19 @@ class Layout:
 
     slices: tuple[str, ...]
     cells: int
+    buffers: tuple[str, ...] = ()  # the full-buffer slices
 
     @cached_property
     def cell_fields(self) -> tuple[Field, ...]:
-        per_slice = [
-            replace(field, name=f"{name}.{field.name}")
-            for name in self.slices
-            for field in SLICE_FIELDS
-        ]
-        return (*per_slice, *CELL_FIELDS, *_command_fields(self.slices))
+        per_slice = _of_each(self.slices, SLICE_FIELDS)
+        per_buffer = _of_each(self.buffers, BUFFER_FIELDS)
+        return (*per_slice, *CELL_FIELDS, *_command_fields(self.slices), *per_buffer)
+
+    @cached_property
+    def gnb_fields(self) -> tuple[str, ...]:
+        """What a real base station reports, and the commands, which are always known."""
+        own = [f"{name}.{field}" for name in self.slices for field in GNB_SLICE_FIELDS]
+        return (*own, *GNB_CELL_FIELDS, *(field.name for field in _command_fields(self.slices)))
 
     @cached_property
     def targets(self) -> tuple[Field, ...]:

@@ -20,6 +20,10 @@ JOB_RECORD = np.dtype(
     align=True,
 )
 
+ARRIVAL_RECORD = np.dtype(
+    [("arrival_s", "f8"), ("mbit", "f4"), ("slot", "i4"), ("cell", "i2"), ("slice", "i1")]
+)
+
 USER_RECORD = np.dtype(
     [
         ("slot", "i4"),

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,12 @@ from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
 from ransim_fast.errors import InputError, require_distinct, unknown, whole_number
 from ransim_fast.inputs.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
+from ransim_fast.sections import Kind, Slice
 
 RULES = tuple(RULE_ADDRESSES)
-KINDS = ("frames", "talk", "compute")
-FRAMES, TALK, COMPUTE = range(len(KINDS))  # as a rule finds them in `setting.kind`
+KINDS = get_args(Kind)
+FRAMES, TALK, COMPUTE, POISSON, FULL_BUFFER = range(len(KINDS))  # as in a rule's `setting.kind`
+LOOSE_DEADLINE_S = 0.1  # past this, a slice can wait for its turn
 MIN_POWER_DB = -60
 MAX_PARAMETERS = 256
 RAISED, NOT_FINITE = 1, 2  # how a user's rule can fail
@@ -204,11 +206,31 @@ def _parameters(rule: str, scenario: Scenario) -> list[Parameter]:
             *offload_and_floor,
             Parameter("knee", 0.05, 2, 0.5),
         ]
+    if rule == "needs":
+        return [
+            *(part for name, item in scenario.slices.items() for part in _need(name, item)),
+            Parameter("offload_bias", -4, 4, -1),
+            Parameter("floor_db", -10, 0, -4),
+            Parameter("knee", 0.05, 2, 0.6),
+        ]
     shares = warmup_shares(scenario)
     return [
         *(Parameter(f"{name}_share", 0, 1, share) for name, share in shares.items()),
         Parameter("offload", 0, 1, 0.5),
         Parameter("power_db", -10, 0, 0),
+    ]
+
+
+def _need(name: str, item: Slice) -> list[Parameter]:
+    """By default, slices that can wait take the balance, and the others hold a reserve."""
+    is_loose = item.kind != "talk" and item.deadline_s > LOOSE_DEADLINE_S
+    can_wait = is_loose or item.kind == "compute"
+    reserve = 0.1 if can_wait else 0.5 if item.kind == "frames" else 0.15
+    return [
+        Parameter(f"{name}_margin", 0, 3, 1.1),
+        Parameter(f"{name}_reserve", 0, 1, reserve),
+        Parameter(f"{name}_backlog", 0, 1, 0.1),
+        Parameter(f"{name}_elasticity", 0.1, 1, 0.9 if can_wait else 0.3),
     ]
 
 

@@ -16,13 +16,15 @@ from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
 from ransim_fast.inputs.settings import Section, about, load_file, merge, nest, read_toml
+from ransim_fast.scenario_checks import check_radio, check_slices
 
 PRESET_FOLDER = Path(__file__).parent / "scenarios"
-PRESETS = ("nominal", "extra_xr", "heavy_cloud")
+PRESETS = ("nominal", "extra_xr", "heavy_cloud")  # the study's
+DEPLOYMENT_PRESETS = ("coloran", "factory")
+TICKS_PER_S = 10
 WARMUP_S = 5
 STUDY_CELLS = 3  # cloud capacity, tenants, groups and the cloud's price are stated for this many
 MAX_BURSTS = 1000
-RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
 
 
 class Scenario(Section, frozen=True, kw_only=True):
@@ -83,7 +85,8 @@ class Scenario(Section, frozen=True, kw_only=True):
 
     @property
     def layout(self) -> Layout:
-        return layout_of(tuple(self.slices), self.cells)
+        buffers = tuple(name for name, item in self.slices.items() if item.kind == "full_buffer")
+        return layout_of(tuple(self.slices), self.cells, buffers)
 
     @property
     def field_names(self) -> list[str]:
@@ -102,16 +105,53 @@ class Scenario(Section, frozen=True, kw_only=True):
         """The whole seconds inside the delay, which no plan can change."""
         return math.floor(self.control.delay_s)
 
+    @property
+    def period_ticks(self) -> int:
+        return ticks(self.control.period_s)
+
+    def steps(self, time_s: float) -> int:
+        """The fewest steps that last as long."""
+        return -(-ticks(time_s) // self.period_ticks)
+
+    @property
+    def episode_steps(self) -> int:
+        return self.steps(self.control.episode_s)
+
+    @property
+    def horizon_steps(self) -> int:
+        return self.steps(self.horizon_s)
+
+    @property
+    def history_steps(self) -> int:
+        return self.steps(self.history_s)
+
+    @property
+    def warmup_steps(self) -> int:
+        """Those observed: what is left over of the warm-up runs before them."""
+        return ticks(WARMUP_S) // self.period_ticks
+
+    @property
+    def shared_steps(self) -> int:
+        """The whole steps inside the delay, which no plan can change."""
+        return ticks(self.control.delay_s) // self.period_ticks
+
     def __post_init__(self) -> None:
-        _check_slices(self)
+        check_slices(self.slices)
+        check_radio(self.radio)
         _check_timing(self)
         _check_places(self)
         _check_traces(self)
 
 
+def ticks(time_s: float) -> int:
+    return round(time_s * TICKS_PER_S)
+
+
 @cache
 def _read_presets() -> dict[str, dict[str, Any]]:
-    return {name: read_toml(PRESET_FOLDER / f"{name}.toml") for name in PRESETS}
+    return {
+        name: read_toml(PRESET_FOLDER / f"{name}.toml") for name in PRESETS + DEPLOYMENT_PRESETS
+    }
 
 
 def _default_parent(table: Mapping[str, Any]) -> str | None:
@@ -174,29 +214,10 @@ def _check_traces(scenario: Scenario) -> None:
             )
 
 
-def _check_slices(scenario: Scenario) -> None:
-    if not 1 <= len(scenario.slices) <= 8:
-        raise InputError(f"a scenario has 1 to 8 slices, not {len(scenario.slices)}")
-    for name, item in scenario.slices.items():
-        if name in RESERVED_NAMES:
-            raise InputError(f"slices.{name}: that name is taken by a field or a part of the cost")
-        if item.activity is not None and item.kind != "talk":
-            raise InputError(f"slices.{name}.activity applies only to a talk slice")
-        if item.jitter_s and item.kind == "compute":
-            raise InputError(f"slices.{name}.jitter_s does not apply to a compute slice")
-        silence_s = item.spurt_s * (1 / item.sending_share - 1)
-        if 0 < silence_s < 0.1 or silence_s > 1e5:
-            raise InputError(
-                f"slices.{name}: activity and spurt_s give silences of {silence_s:g} s; "
-                "they must last from 0.1 to 100,000 s"
-            )
-    if scenario.groups.min_sessions > scenario.groups.max_sessions:
-        raise InputError("groups.min_sessions is above groups.max_sessions")
-
-
 def _check_timing(scenario: Scenario) -> None:
     control = scenario.control
-    times_s = {"control.delay_s": control.delay_s, "control.notice_s": control.notice_s}
+    keys = ("delay_s", "notice_s", "period_s")
+    times_s = {f"control.{key}": getattr(control, key) for key in keys}
     for index, burst in enumerate(scenario.bursts):
         times_s[f"bursts[{index}].start_s"] = burst.start_s
         times_s[f"bursts[{index}].duration_s"] = burst.duration_s
@@ -214,8 +235,8 @@ def _check_places(scenario: Scenario) -> None:
         raise InputError(
             f"network.cells is {scenario.cells}, but {len(scenario.sites)} sites are listed"
         )
-    if scenario.radio.min_efficiency > scenario.radio.max_efficiency:
-        raise InputError("radio.min_efficiency is above radio.max_efficiency")
+    if scenario.groups.min_sessions > scenario.groups.max_sessions:
+        raise InputError("groups.min_sessions is above groups.max_sessions")
     if len(scenario.bursts) > MAX_BURSTS:
         raise InputError(f"{len(scenario.bursts)} bursts are past the limit of {MAX_BURSTS}")
     for index, burst in enumerate(scenario.bursts):

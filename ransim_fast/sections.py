@@ -1,13 +1,29 @@
 """The tables of a scenario file: every key with its range, default and meaning."""
 
 from typing import Annotated as A
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import UNSET, UnsetType
 
 from ransim_fast.inputs.settings import Section, about, bounded
 
-KINDS_MEANING = "frames: periodic; talk: on and off; compute: Poisson, then a GPU"
+Kind = Literal["frames", "talk", "compute", "poisson", "full_buffer"]
+KINDS_MEANING = (
+    "frames: periodic; talk: on and off; compute: Poisson, then a GPU; poisson: no GPU; "
+    "full_buffer: always has data"
+)
+LinkPoint = tuple[
+    A[float, bounded(-40, 80, "SINR in dB")], A[float, bounded(0, 100, "efficiency in bit/s/Hz")]
+]
+LINK_MEANING = "curve of efficiency against SINR; or a list of [SINR in dB, bit/s/Hz] pairs"
+SHANNON = {"efficiency_scale": 0.75, "min_efficiency": 0.25, "max_efficiency": 6.0}
+AS_TABULATED = {"efficiency_scale": 1.0, "min_efficiency": 0.0, "max_efficiency": 100.0}
+
+
+def stated(key: str) -> Any:
+    """A key that may be left out. The property of that name gives the value in force."""
+    return msgspec.field(default=None, name=key)
 
 
 class Network(Section, frozen=True):
@@ -33,10 +49,51 @@ class Radio(Section, frozen=True):
     bandwidth_mhz: A[float, bounded(0.1, 1e4, "bandwidth of every cell")] = 20.0
     power_dbm: A[float, bounded(-50, 80, "full transmit power")] = 30.0
     noise_dbm: A[float, bounded(-150, 0, "noise over the whole band")] = -94.0
-    efficiency_scale: A[float, bounded(0.01, 16, "multiplies log2(1 + SINR)")] = 0.75
-    min_efficiency: A[float, bounded(0, 100, "floor, in bit/s/Hz")] = 0.25
-    max_efficiency: A[float, bounded(0.01, 100, "ceiling, in bit/s/Hz")] = 6.0
+    link: A[Literal["shannon", "lte"] | tuple[LinkPoint, ...], about(LINK_MEANING)] = "shannon"
+    stated_efficiency_scale: (
+        A[float, bounded(0.01, 16, "multiplies the curve; if unset, 0.75 for shannon, else 1")]
+        | None
+    ) = stated("efficiency_scale")
+    stated_min_efficiency: (
+        A[float, bounded(0, 100, "floor, in bit/s/Hz; if unset, 0.25 for shannon")] | None
+    ) = stated("min_efficiency")
+    stated_max_efficiency: (
+        A[float, bounded(0.01, 100, "ceiling, in bit/s/Hz; if unset, 6 for shannon")] | None
+    ) = stated("max_efficiency")
     nominal_efficiency: A[float, bounded(0.01, 100, "what an empty cell reports")] = 3.0
+    slot_s: A[float, bounded(1e-5, 0.01, "jobs start and end on slots; lte has one")] | None = None
+    processing_s: A[float, bounded(0, 0.1, "added to every job; lte has its own")] | None = None
+    block_error_rate: (
+        A[float, bounded(0, 0.5, "chance of losing a slot's block; lte has its own")] | None
+    ) = None
+    retransmit_s: (
+        A[float, bounded(1e-5, 0.64, "until a lost block is sent again; 8 slots if unset")] | None
+    ) = None
+    scheduler: A[
+        Literal["fifo", "fair"], about("fifo: one queue a slice; fair: its users share the airtime")
+    ] = "fifo"
+
+    def __post_init__(self) -> None:
+        """A default that is spelt out gives the same scenario as one that is not."""
+        for key, default in SHANNON.items() if self.link == "shannon" else ():
+            if getattr(self, key) == default:
+                msgspec.structs.force_setattr(self, f"stated_{key}", None)
+
+    def _in_force(self, key: str) -> float:
+        own = getattr(self, f"stated_{key}")
+        return (SHANNON if self.link == "shannon" else AS_TABULATED)[key] if own is None else own
+
+    @property
+    def efficiency_scale(self) -> float:
+        return self._in_force("efficiency_scale")
+
+    @property
+    def min_efficiency(self) -> float:
+        return self._in_force("min_efficiency")
+
+    @property
+    def max_efficiency(self) -> float:
+        return self._in_force("max_efficiency")
 
 
 class Users(Section, frozen=True):
@@ -69,14 +126,27 @@ class TrafficTrace(Section, frozen=True):
     trust_sizes: A[bool, about("take sizes that are far from size_kbit")] | UnsetType = UNSET
 
 
-class Slice(Section, frozen=True):
-    kind: A[Literal["frames", "talk", "compute"], about(KINDS_MEANING)]
-    deadline_s: A[float, bounded(1e-4, 60, "a job that takes longer is late")]
-    rate_hz: A[float, bounded(1e-3, 1e4, "jobs a second from a session that is sending")]
-    size_kbit: A[float, bounded(1e-3, 1e6, "mean job size")]
-    weight: A[float, bounded(0, 1e3, "cost of losing all nominal jobs for a second")]
-    nominal_jobs_per_s: A[float, bounded(1e-3, 1e6, "per cell at load 1; normalises the cost")]
-    load: A[float, bounded(0, 100, "multiplies the session rate and a trace's speed")] = 1.0
+class Slice(Section, frozen=True, kw_only=True):
+    """A full buffer has no jobs. Where one is needed, it is a second's worth of a user's target."""
+
+    kind: A[Kind, about(KINDS_MEANING)]
+    stated_deadline_s: (
+        A[float, bounded(1e-4, 60, "needed for jobs: one that takes longer is late")] | None
+    ) = stated("deadline_s")
+    stated_rate_hz: (
+        A[float, bounded(1e-3, 1e4, "needed for jobs: how many a sender has a second")] | None
+    ) = stated("rate_hz")
+    stated_size_kbit: A[float, bounded(1e-3, 1e6, "needed for jobs: their mean size")] | None = (
+        stated("size_kbit")
+    )
+    stated_weight: (
+        A[float, bounded(0, 1e3, "needed: cost of losing all nominal traffic for a second")] | None
+    ) = stated("weight")
+    stated_nominal_jobs_per_s: (
+        A[float, bounded(1e-3, 1e6, "per cell at load 1; scales the cost; or give users")] | None
+    ) = stated("nominal_jobs_per_s")
+    users: A[int, bounded(1, 10_000, "in each cell for good, in place of sessions")] | None = None
+    load: A[float, bounded(0, 100, "multiplies sessions, fixed users' rate, a trace's speed")] = 1.0
     session_s: A[float, bounded(0.1, 1e5, "mean session length")] = 20.0
     size_spread: A[float, bounded(0, 3, "standard deviation of the size over its mean")] = 0.0
     jitter_s: A[float, bounded(0, 0.025, "standard deviation of a periodic job's time")] = 0.0
@@ -85,6 +155,53 @@ class Slice(Section, frozen=True):
     ) = None
     spurt_s: A[float, bounded(0.1, 1e3, "talk only: mean length of a spurt")] = 1.0
     trace: TrafficTrace | None = None
+    target_on_time: A[float, bounded(0, 1, "promised share of jobs on time")] | None = None
+    target_mbit_per_s: (
+        A[float, bounded(1e-3, 1e4, "full_buffer only: promised to each user")] | None
+    ) = None
+    dedicated_share: A[float, bounded(0, 1, "of the carrier, never lent")] | None = None
+    min_share: A[float, bounded(0, 1, "guaranteed, but lent while idle")] | None = None
+    max_share: A[float, bounded(0, 1, "the most that it may use")] = 1.0
+
+    @property
+    def stated_keys(self) -> set[str]:
+        """Those that differ from their defaults."""
+        fields = msgspec.structs.fields(self)
+        return {field.encode_name for field in fields if getattr(self, field.name) != field.default}
+
+    @property
+    def deadline_s(self) -> float:
+        return self.stated_deadline_s or 1.0
+
+    @property
+    def weight(self) -> float:
+        return self.stated_weight or 0.0
+
+    @property
+    def rate_hz(self) -> float:
+        return self.stated_rate_hz or 1.0
+
+    @property
+    def size_kbit(self) -> float:
+        return self.stated_size_kbit or 1000 * (self.target_mbit_per_s or 0)
+
+    @property
+    def nominal_jobs_per_s(self) -> float:
+        of_users = (self.users or 0) * self.rate_hz * self.sending_share
+        return self.stated_nominal_jobs_per_s or of_users
+
+    @property
+    def sender_rate_hz(self) -> float:
+        """Load brings more sessions, or makes fixed users send faster."""
+        return self.rate_hz * self.load if self.users and not self.trace else self.rate_hz
+
+    @property
+    def least_share(self) -> float:
+        return max(self.dedicated_share or 0, self.min_share or 0)
+
+    @property
+    def has_quotas(self) -> bool:
+        return self.least_share > 0 or self.max_share < 1
 
     @property
     def sending_share(self) -> float:
@@ -129,6 +246,7 @@ class Cloud(Section, frozen=True):
 
 class Control(Section, frozen=True):
     delay_s: A[float, bounded(0, 30, "until a command takes effect; a multiple of 0.1")] = 3.0
+    period_s: A[float, bounded(0.1, 5, "of a step and an observation; a multiple of 0.1")] = 1.0
     notice_s: A[float, bounded(0, 60, "warning of announced sessions; a multiple of 0.1")] = 3.0
     horizon_s: A[int, bounded(1, 60, "of plans; ceil(delay_s) + 2 if unset")] | None = None
     episode_s: A[int, bounded(1, 86_400, "scored seconds after warm-up")] = 120

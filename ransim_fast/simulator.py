@@ -1,4 +1,4 @@
-"""A batch of RAN episodes, stepped one second at a time."""
+"""A batch of RAN episodes, stepped one control period at a time."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from ransim_fast import capacity, cost
 from ransim_fast._core.engine import RuleFault
-from ransim_fast.engine_config import TICKS_PER_S, engine_for
+from ransim_fast.engine_config import engine_for
 from ransim_fast.errors import InputError, whole_number
-from ransim_fast.records import JOB_RECORD, USER_RECORD
+from ransim_fast.records import ARRIVAL_RECORD, JOB_RECORD, USER_RECORD
 from ransim_fast.rules import Rule
-from ransim_fast.scenario import WARMUP_S, Scenario
+from ransim_fast.scenario import TICKS_PER_S, WARMUP_S, Scenario, ticks
 from ransim_fast.threads import run_all, spans, thread_count
 
 PHYSICS_VERSION = 1  # raised by any change that alters trajectories
@@ -32,16 +32,30 @@ _LOCAL = ("_engine", "_lock", "_record_room")  # attributes that no copy takes a
 class History(NamedTuple):
     """The last `scenario.history_s` seconds, oldest first."""
 
-    observations: np.ndarray  # (episodes, seconds, fields)
-    theta: np.ndarray  # (episodes, seconds, cells, parameters)
+    observations: np.ndarray  # (episodes, steps, fields)
+    theta: np.ndarray  # (episodes, steps, cells, parameters)
 
 
 class Branches(NamedTuple):
     """Plans served on redrawn futures. Observations hold target fields; conditions are zero."""
 
     unit_costs: np.ndarray  # (episodes, plans, cells, components) at weight 1; mean over futures
-    shared: np.ndarray  # (episodes, seconds inside the delay, fields), on the first future
-    branched: np.ndarray  # (episodes, plans, later seconds, fields), on the first future
+    shared: np.ndarray  # (episodes, steps inside the delay, fields), on the first future
+    branched: np.ndarray  # (episodes, plans, later steps, fields), on the first future
+
+
+class Totals(NamedTuple):
+    """Since the end of warm-up, as (episodes, cells, slices)."""
+
+    delivered_mbit: np.ndarray  # of the jobs that got through the radio, or from a full buffer
+    airtime_s: np.ndarray  # of the whole carrier
+
+
+class Tick(NamedTuple):
+    """The traffic of the latest 100 ms, which no command can change."""
+
+    arrivals: np.ndarray  # records with the user's slot, ordered by cell, slice and time
+    gains: np.ndarray  # (user slots, cells): power received over noise, at full power
 
 
 def checked_seeds(seeds: Iterable[int]) -> np.ndarray:
@@ -70,7 +84,7 @@ class Simulator:
         self.seeds = checked_seeds(seeds)
         self.rule = Rule.named(rule, scenario)
         self.threads = thread_count(threads)
-        self.time_s = -WARMUP_S
+        self._tick = -ticks(WARMUP_S)
         self.jobs = np.empty(0, JOB_RECORD)
         self._engine = engine_for(scenario)
         self._lock = threading.RLock()
@@ -87,19 +101,29 @@ class Simulator:
             self._parts,
             self.threads,
         )
-        shape = (count, max(WARMUP_S, scenario.history_s), scenario.cells, self.rule.size)
+        warmup, kept = scenario.warmup_steps, scenario.history_steps
+        shape = (count, max(warmup, kept), scenario.cells, self.rule.size)
         theta = np.broadcast_to(self.rule.default, shape).copy()
-        self.warmup = self._advance(theta[:, :WARMUP_S].copy())
-        # A history longer than warm-up repeats the first second.
-        seconds = np.arange(WARMUP_S - scenario.history_s, WARMUP_S).clip(0)
-        self._history = History(self.warmup[:, seconds], theta[:, : scenario.history_s])
+        if left_over := -self._tick - warmup * scenario.period_ticks:
+            self._advance(theta[:, :1].copy(), left_over)
+        self.warmup = self._advance(theta[:, :warmup].copy(), scenario.period_ticks)
+        self._warmup_totals = self._engine.totals(self._states)
+        # A history longer than warm-up repeats the first step.
+        steps = np.arange(warmup - kept, warmup).clip(0)
+        self._history = History(self.warmup[:, steps], theta[:, :kept])
+
+    @property
+    def time_s(self) -> float:
+        """Since the end of warm-up; an int when it is whole."""
+        whole, part = divmod(self._tick, TICKS_PER_S)
+        return self._tick / TICKS_PER_S if part else whole
 
     @property
     def history(self) -> History:
         return History(*(part.copy() for part in self._history))
 
     def step(self, theta: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Run one second under θ (P,), (B, P) or (B, cells, P). Returns (B, fields) and (B,)."""
+        """Run one period under θ (P,), (B, P) or (B, cells, P). Returns (B, fields) and (B,)."""
         values = self.rule.checked(theta)
         if values.ndim == 1:
             values = values[None].repeat(len(self.seeds), axis=0)
@@ -147,7 +171,7 @@ class Simulator:
     ) -> np.ndarray:
         """The mean cost (B, K), terminal charge included, of plans on redrawn futures.
 
-        Plans are (B, K, 2, P) or (B, K, 2, cells, P): θ for the next second, and for the rest.
+        Plans are (B, K, 2, P) or (B, K, 2, cells, P): θ for the next step, and for the rest.
         """
         unit_costs = self.branch(plans, futures, seed, horizon_s).unit_costs
         return (unit_costs.sum(2) * list(cost.weights(self.scenario).values())).sum(-1)
@@ -156,28 +180,31 @@ class Simulator:
         self, plans: ArrayLike, futures: int = 1, seed: int = 0, horizon_s: int | None = None
     ) -> Branches:
         """As `rollout`, with costs by component and cell, and the first future's observations."""
-        scenario, width, shared_s = self.scenario, len(self._prices), self.scenario.shared_s
+        scenario, width, inside = self.scenario, len(self._prices), self.scenario.shared_steps
         values = self._per_cell(self.rule.checked(plans, "plans"), "plans", ("K", 2))
         futures = whole_number("futures", futures, 1, 100_000)
         seed = whole_number("seed", seed, 0, MAX_SEED)
         horizon_s = scenario.horizon_s if horizon_s is None else horizon_s
-        later_s = whole_number("horizon_s", horizon_s, shared_s + 1, 600) - shared_s
+        horizon_s = whole_number(
+            "horizon_s", horizon_s, math.floor(scenario.control.delay_s) + 1, 600
+        )
+        later = scenario.steps(horizon_s) - inside
         episodes, count = values.shape[:2]
-        future_bytes = 4 * count * later_s * width
+        future_bytes = 4 * count * later * width
         needed = episodes * future_bytes + self.threads * count * self._engine.branch_bytes
         capacity.refuse_past("bytes", needed, capacity.MAX_BATCH_BYTES)
         unweighted = cost.unweighted(scenario)
-        first_shared = np.empty((episodes, shared_s, width), np.float32)
-        first_branched = np.empty((episodes, count, later_s, width), np.float32)
+        first_shared = np.empty((episodes, inside, width), np.float32)
+        first_branched = np.empty((episodes, count, later, width), np.float32)
 
         def work(chunk: tuple[slice, slice]) -> np.ndarray:
             part, block = chunk
             lead = (part.stop - part.start, block.stop - block.start)
-            shared = np.zeros((*lead, shared_s, width), np.float32)
-            branched = np.zeros((*lead, count, later_s, width), np.float32)
+            shared = np.zeros((*lead, inside, width), np.float32)
+            branched = np.zeros((*lead, count, later, width), np.float32)
             self._engine.branch(
-                self._states[part], self.rule.address, values[part], seed, block.start, shared,
-                branched,
+                self._states[part], self.rule.address, values[part], scenario.period_ticks, seed,
+                block.start, shared, branched,
             )  # fmt: skip
             if block.start == 0:
                 first_shared[part], first_branched[part] = shared[:, 0], branched[:, 0]
@@ -214,6 +241,16 @@ class Simulator:
         """(B,): what the overdue jobs add to the cost of an episode that ends now."""
         return cost.of_missed_jobs(self.scenario, self.overdue_counts()).sum((1, 2))
 
+    def totals(self) -> Totals:
+        with self._lock:
+            return Totals(*(self._engine.totals(self._states) - self._warmup_totals))
+
+    def last_tick(self, episode: int = 0) -> Tick:
+        episode = whole_number("episode", episode, 0, len(self.seeds) - 1)
+        with self._lock:
+            arrivals, gains = self._engine.last_tick(self._states[episode])
+        return Tick(np.array(arrivals, ARRIVAL_RECORD), gains)
+
     def users(self, episode: int = 0) -> np.ndarray:
         """A record of each active user's position, cell, slice and signal at full power."""
         episode = whole_number("episode", episode, 0, len(self.seeds) - 1)
@@ -245,29 +282,29 @@ class Simulator:
 
     def _run(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
-            observations = self._advance(thetas)
-            kept, seconds = self._history, thetas.shape[1]
+            observations = self._advance(thetas, self.scenario.period_ticks)
+            kept, steps = self._history, thetas.shape[1]
             last = slice(-kept.theta.shape[1], None)
             self._history = History(
-                np.concatenate([kept.observations[:, seconds:], observations[:, last]], axis=1),
-                np.concatenate([kept.theta[:, seconds:], thetas[:, last]], axis=1),
+                np.concatenate([kept.observations[:, steps:], observations[:, last]], axis=1),
+                np.concatenate([kept.theta[:, steps:], thetas[:, last]], axis=1),
             )
         return observations, np.einsum("bsf,f->bs", observations, self._prices)
 
-    def _advance(self, thetas: np.ndarray) -> np.ndarray:
-        episodes, seconds = thetas.shape[:2]
-        capacity.refuse_past("simulated seconds", self.time_s + seconds, MAX_TIME_S)
-        room = sum(
-            own.jobs_per_tick * (own.window + seconds * TICKS_PER_S) for own in self._recorded
-        )
-        episode_bytes = 4 * seconds * len(self._prices) + room * JOB_RECORD.itemsize
+    def _advance(self, thetas: np.ndarray, step_ticks: int) -> np.ndarray:
+        episodes, steps = thetas.shape[:2]
+        span = steps * step_ticks
+        capacity.refuse_past("simulated seconds", (self._tick + span) / TICKS_PER_S, MAX_TIME_S)
+        room = sum(own.jobs_per_tick * (own.window + span) + own.flows for own in self._recorded)
+        episode_bytes = 4 * steps * len(self._prices) + room * JOB_RECORD.itemsize
         capacity.refuse_past("bytes", episodes * episode_bytes, capacity.MAX_BATCH_BYTES)
-        observations = np.empty((episodes, seconds, len(self._prices)), np.float32)
+        observations = np.empty((episodes, steps, len(self._prices)), np.float32)
         if self._record_room.shape[1] != room:
             self._record_room = np.empty((episodes, room), JOB_RECORD)
 
         def work(part: slice) -> np.ndarray:
-            arguments = (self._states[part], self.rule.address, thetas[part], observations[part])
+            states, address = self._states[part], self.rule.address
+            arguments = (states, address, thetas[part], step_ticks, observations[part])
             if not room:
                 self._engine.run(*arguments)
                 return self.jobs
@@ -279,7 +316,7 @@ class Simulator:
         records = self._run_all(work, self._parts)
         if room:  # as bytes, which copy far faster than records do
             self.jobs = np.concatenate([jobs.view(np.uint8) for jobs in records]).view(JOB_RECORD)
-        self.time_s += seconds
+        self._tick += span
         return observations
 
 

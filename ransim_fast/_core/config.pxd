@@ -9,9 +9,13 @@ cdef enum:
     TIME_STEPS = 1 << 24  # in a tick, so arrivals fall on a 6 ns grid
     HEADINGS = 256
     LOSS_LINES = 3
+    LINK_POINTS = 512  # of a tabulated link curve, a quarter of a dB apart
+    LINK_POINTS_PER_DB = 4
+    LINK_LOWEST_DB = -40
+    HARQ_SLOTS = 64  # the longest round trip
 
 cdef enum Kind:
-    FRAMES, TALK, COMPUTE
+    FRAMES, TALK, COMPUTE, POISSON, FULL_BUFFER
 
 # A trace, as addresses of arrays that the engine keeps alive. A missing column is 0.
 cdef struct Replay:
@@ -27,6 +31,10 @@ cdef struct Slice:
     int window  # ticks for which arrivals are kept
     int job_capacity  # arrivals in one tick, over all cells
     int sender_capacity
+    int lane_capacity  # flows in one cell
+    int users  # pinned in each cell, or 0
+    int buffer_column  # of a full buffer's own fields, within a cell
+    float dedicated_share, min_share, max_share
     double deadline_s, drop_s, rate_hz, mean_mbit, session_mbit_per_s
     double peak_sessions  # in a cell of load 1 at the top of its drift
     double session_ticks, spurt_ticks, silence_ticks
@@ -44,6 +52,12 @@ cdef struct Sites:
     float loss_at_1m_db[LOSS_LINES][MAX_CELLS]
     float loss_per_log2_db[LOSS_LINES]  # per doubling of the squared distance
 
+cdef struct Air:
+    float slot_s, slots_per_s  # both 0 if time is not slotted
+    float processing_s, harq_slots
+    float rounds_per_log2  # 1 / log2(block error rate)
+    float log2_any_lost[HARQ_SLOTS + 1]  # the chance of losing a block, among so many
+
 # All that a rule may know about the scenario.
 cdef struct Setting:
     int slices
@@ -60,10 +74,11 @@ cdef struct Columns:
     int arrivals, arrived_mbit, on_time, late, dropped, queue_mbit, hol_delay_s, sessions
     int spectral_efficiency, utilization, energy, edge_jobs, edge_wait_s, cloud_done
     int announced_sessions, effective, pending, cloud_jobs, cloud_wait_s
+    int served_mbit, shortfall_mbit
     int per_slice, per_cell, width
 
 cdef struct Config:
-    int cells, slices, user_capacity, gpu_capacity, staged_capacity
+    int cells, slices, user_capacity, gpu_capacity, staged_capacity, flow_capacity
     int warmup_ticks, delay_ticks, notice_ticks
     Slice slice[MAX_SLICES]
     Sites sites
@@ -80,7 +95,12 @@ cdef struct Config:
     float efficiency_scale, min_efficiency, max_efficiency, nominal_efficiency
     float shadow_keep, shadow_sd_db, shadow_step_db
     float normal[QUANTILES]
-    bint lend_idle_share
+    bint tabulated
+    float link_curve[LINK_POINTS]
+    Air air
+    # scheduling
+    bint lend_idle_share, fair, has_quotas
+    bint by_event  # served by `sharing`, not `queues`
     # GPUs
     bint has_compute, tenants_vary
     double edge_job_s, cloud_job_s, round_trip_s, tenants, tenant_stay_ticks

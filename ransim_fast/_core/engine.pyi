@@ -28,6 +28,7 @@ class Engine:
         states: np.ndarray,
         rule: int,
         theta: np.ndarray,
+        ticks: int,
         observations: np.ndarray,
         records: np.ndarray | None = None,
     ) -> int: ...
@@ -37,6 +38,7 @@ class Engine:
         states: np.ndarray,
         rule: int,
         plans: np.ndarray,
+        step_ticks: int,
         seed: int,
         first_future: int,
         shared: np.ndarray,
@@ -45,5 +47,9 @@ class Engine:
     def waiting(
         self, states: np.ndarray, only_overdue: bool, records: np.ndarray | None = None
     ) -> np.ndarray: ...
+    def totals(self, states: np.ndarray) -> np.ndarray: ...
+    def last_tick(
+        self, state: np.ndarray
+    ) -> tuple[list[tuple[float, float, int, int, int]], np.ndarray]: ...
     def users(self, state: np.ndarray) -> list[tuple[int, float, float, int, int, float]]: ...
     def path_loss_db(self, cell: int, x_m: float, y_m: float) -> float: ...

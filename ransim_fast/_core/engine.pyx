@@ -7,20 +7,24 @@ import numpy as np
 
 from .checks cimport RANSIM_CHECKED
 from .config cimport (
-    HEADINGS, MAX_CELLS, MAX_SLICES, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting,
+    HARQ_SLOTS, HEADINGS, LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, MAX_SLICES,
+    QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting, tick_s,
 )
 from .control cimport commands_at, issue
 from .cpu cimport tuned_void
 from .fastmath cimport fast_log2, higher, lower
+from .jobs cimport Job, job_time_s, job_user
 from .network cimport serve
-from .observe cimport add_commands, observe_commands, observe_targets, start_world_second
+from .observe cimport add_commands, observe_commands, observe_targets, start_world_step
+from .queues cimport first_job_of, job_mbit
+from .quotas cimport hold_quotas
 from .radio cimport path_loss_db
 from .random cimport substream
 from .records cimport JobRecord, Recorder
-from .rules cimport Rule, direct_rule, lookahead_rule, queue_rule
+from .rules cimport Rule, direct_rule, lookahead_rule, needs_rule, queue_rule
 from .state cimport (
-    ACTIVE, RULE_MEMORY, Arena, Burst, Control, Episode, Measurement, Network, Scratch,
-    bind_control, bind_episode, bind_network, bind_scratch,
+    ACTIVE, RULE_MEMORY, VACANT, Arena, Burst, Control, Episode, Flow, GpuJob, Measurement,
+    Network, Scratch, bind_control, bind_episode, bind_network, bind_scratch,
 )
 from .waiting cimport count_waiting
 from .world cimport draw, redraw_future, reset_world
@@ -29,9 +33,12 @@ BOUNDS_CHECKED = bool(RANSIM_CHECKED)
 SIZES = {
     "cells": MAX_CELLS, "slices": MAX_SLICES, "quantiles": QUANTILES, "headings": HEADINGS,
     "ticks_per_s": TICKS_PER_S, "time_steps": TIME_STEPS, "rule_memory": RULE_MEMORY,
+    "link_points": LINK_POINTS, "link_points_per_db": LINK_POINTS_PER_DB,
+    "link_lowest_db": LINK_LOWEST_DB, "harq_slots": HARQ_SLOTS,
 }
 RULE_ADDRESSES = {
-    "queue": <size_t>queue_rule, "lookahead": <size_t>lookahead_rule, "direct": <size_t>direct_rule,
+    "queue": <size_t>queue_rule, "lookahead": <size_t>lookahead_rule, "needs": <size_t>needs_rule,
+    "direct": <size_t>direct_rule,
 }
 
 
@@ -77,8 +84,10 @@ cdef size_t bind_branch(const Config* config, char* base, Branch* branch) noexce
     return arena.used
 
 
-cdef size_t network_bytes_in_use(const Network* network) noexcept nogil:
-    return <char*>(network.gpu_jobs + network.head.gpu_jobs) - <char*>network.head
+cdef void copy_network(Network* target, const Network* source) noexcept nogil:
+    """Only the flows and GPU jobs in use."""
+    memcpy(target.head, source.head, <char*>(source.flows + source.head.flows) - <char*>source.head)
+    memcpy(target.gpu_jobs, source.gpu_jobs, source.head.gpu_jobs * sizeof(GpuJob))
 
 
 cdef class Engine:
@@ -95,6 +104,8 @@ cdef class Engine:
         cdef Branch branch
         cdef Scratch scratch
         self.config, self.traces = config, traces
+        if config.has_quotas:
+            hold_quotas(&self.config, &self.config.warmup_command)
         self.state_bytes = bind_episode(&self.config, NULL, &episode)
         self.branch_bytes = bind_branch(&self.config, NULL, &branch)
         self.scratch_bytes = bind_scratch(&self.config, NULL, &scratch)
@@ -123,24 +134,24 @@ cdef class Engine:
 
     def run(
         self, unsigned char[:, ::1] states, size_t rule, const float[:, :, :, ::1] theta,
-        float[:, :, ::1] observations, unsigned char[::1] records=None,
+        int ticks, float[:, :, ::1] observations, unsigned char[::1] records=None,
     ):
-        """Advance by `theta[episode, second, cell]`. Returns how many records were written."""
+        """Take steps of `ticks` under `theta[episode, step, cell]`. Returns the records' count."""
         cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
         cdef Scratch scratch
         cdef Episode episode
         cdef Recorder recorder = recorder_into(records)
-        cdef Py_ssize_t e, second
+        cdef Py_ssize_t e, step
         cdef bint overflowed = False
         with nogil:
             bind_scratch(&self.config, <char*>&memory[0], &scratch)
             for e in range(states.shape[0]):
                 bind_episode(&self.config, <char*>&states[e, 0], &episode)
                 recorder.episode = e
-                for second in range(theta.shape[1]):
-                    run_second(
-                        &self.config, &episode, <Rule>rule, &theta[e, second, 0, 0], theta.shape[3],
-                        &observations[e, second, 0], &scratch,
+                for step in range(theta.shape[1]):
+                    run_step(
+                        &self.config, &episode, <Rule>rule, &theta[e, step, 0, 0], theta.shape[3],
+                        ticks, &observations[e, step, 0], &scratch,
                         &recorder if recorder.records else NULL)
                 overflowed |= episode.world.head.overflowed | episode.network.head.overflowed
         refuse_failure(overflowed, scratch.rule_faults)
@@ -155,13 +166,13 @@ cdef class Engine:
 
     def branch(
         self, const unsigned char[:, ::1] states, size_t rule, const float[:, :, :, :, ::1] plans,
-        uint64_t seed, uint64_t first_future, float[:, :, :, ::1] shared,
+        int step_ticks, uint64_t seed, uint64_t first_future, float[:, :, :, ::1] shared,
         float[:, :, :, :, ::1] branched,
     ):
         """Serve `plans[episode, plan, knot, cell]` on redrawn futures, leaving `states` alone.
 
-        Target fields go to `shared[episode, future, second]` for the whole seconds inside the
-        delay, and to `branched[episode, future, plan, second]` after them.
+        Target fields go to `shared[episode, future, step]` for the whole steps inside the
+        delay, and to `branched[episode, future, plan, step]` after them.
         """
         cdef const Config* config = &self.config
         cdef Py_ssize_t count = plans.shape[1], e, future, k
@@ -182,7 +193,7 @@ cdef class Engine:
                 for future in range(branched.shape[1]):
                     memcpy(&copy[0], &states[e, 0], self.state_bytes)
                     redraw_future(config, &episode.world, seed, first_future + future)
-                    run_branches(config, &episode, branches, <Rule>rule, plans[e],
+                    run_branches(config, &episode, branches, <Rule>rule, plans[e], step_ticks,
                                  shared[e, future], branched[e, future], &scratch)
                     overflowed |= episode.world.head.overflowed
                     for k in range(count):
@@ -206,6 +217,45 @@ cdef class Engine:
                 count_waiting(config, &episode, only_overdue, &counts[e, 0, 0],
                               &recorder if recorder.records else NULL)
         return found
+
+    def totals(self, const unsigned char[:, ::1] states):
+        """Mbit delivered and seconds of the carrier used, each by episode, cell and slice."""
+        cdef Episode episode
+        cdef Py_ssize_t e, i, queues = self.config.cells * self.config.slices
+        found = np.empty((2, states.shape[0], queues))
+        cdef double[:, ::1] delivered_mbit = found[0], airtime_s = found[1]
+        for e in range(states.shape[0]):
+            bind_episode(&self.config, <char*>&states[e, 0], &episode)
+            for i in range(queues):
+                delivered_mbit[e, i] = episode.network.queues[i].delivered_mbit
+                airtime_s[e, i] = episode.network.queues[i].airtime_s
+        return found.reshape(2, -1, self.config.cells, self.config.slices)
+
+    def last_tick(self, const unsigned char[::1] state):
+        """The latest tick's (arrival_s, mbit, slot, cell, slice), and gains [slot, cell]."""
+        cdef const Config* config = &self.config
+        cdef Episode episode
+        cdef const Job* job
+        cdef int c, s, u
+        bind_episode(config, <char*>&state[0], &episode)
+        world = &episode.world
+        start_s = (world.head.tick - 1 - config.warmup_ticks) * tick_s()
+        arrivals = []
+        for c in range(config.cells):
+            for s in range(config.slices):
+                job = first_job_of(config, world, c, s, 0)
+                while job < first_job_of(config, world, c + 1, s, 0):
+                    arrivals.append((start_s + job_time_s(job[0]), job_mbit(config, world, s, job),
+                                     job_user(job[0]), c, s))
+                    job += 1
+        found = np.zeros((world.head.user_end, config.cells), np.float32)
+        cdef float[:, ::1] gains = found
+        for u in range(world.head.user_end):
+            if world.users[u].presence != VACANT:
+                for c in range(config.cells):
+                    gains[u, c] = world.interference[<size_t>c * config.user_capacity + u]
+                gains[u, world.cell[u]] = world.signal[u]
+        return arrivals, found
 
     def users(self, const unsigned char[::1] state):
         """(slot, x_m, y_m, cell, slice, snr_db) of every active user."""
@@ -240,14 +290,14 @@ cdef refuse_failure(bint overflowed, int rule_faults):
         raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
 
 
-cdef tuned_void run_second(
+cdef tuned_void run_step(
     const Config* config, Episode* episode, Rule rule, const float* theta, int parameters,
-    float* row, Scratch* scratch, Recorder* recorder,
+    int ticks, float* row, Scratch* scratch, Recorder* recorder,
 ) noexcept nogil:
     cdef Command* pending
     cdef Command* effective
     cdef int tick, c
-    for tick in range(episode.world.head.tick, episode.world.head.tick + TICKS_PER_S):
+    for tick in range(episode.world.head.tick, episode.world.head.tick + ticks):
         pending = issue(config, rule, theta, parameters, &episode.network, &episode.control, tick,
                         &scratch.rule_faults)
         if tick < config.warmup_ticks:  # the rule runs only to fill its memory
@@ -258,20 +308,20 @@ cdef tuned_void run_second(
         serve(config, &episode.world, &episode.network, effective, scratch, recorder)
         add_commands(config, pending, scratch.pending_sum)
         add_commands(config, effective, scratch.effective_sum)
-    observe_targets(config, &episode.world, &episode.network, row)
-    observe_commands(config, scratch.pending_sum, row + config.columns.pending)
-    observe_commands(config, scratch.effective_sum, row + config.columns.effective)
-    start_world_second(config, &episode.world)
+    observe_targets(config, &episode.world, &episode.network, ticks, row)
+    observe_commands(config, scratch.pending_sum, ticks, row + config.columns.pending)
+    observe_commands(config, scratch.effective_sum, ticks, row + config.columns.effective)
+    start_world_step(config, &episode.world)
 
 
 cdef tuned_void run_branches(
     const Config* config, Episode* episode, Branch* branches, Rule rule,
-    const float[:, :, :, ::1] plans, float[:, ::1] shared, float[:, :, ::1] branched,
-    Scratch* scratch,
+    const float[:, :, :, ::1] plans, int step_ticks, float[:, ::1] shared,
+    float[:, :, ::1] branched, Scratch* scratch,
 ) noexcept nogil:
     """Draw each tick once. Inside the delay serve it once too; after it, once for each plan."""
     cdef Py_ssize_t count = plans.shape[0], k
-    cdef int ticks = (shared.shape[0] + branched.shape[1]) * TICKS_PER_S, ahead, tick, second
+    cdef int ticks = (shared.shape[0] + branched.shape[1]) * step_ticks, ahead, tick, step
     cdef bint together, closing
     cdef Network* network
     for k in range(count):
@@ -280,28 +330,28 @@ cdef tuned_void run_branches(
 
     for ahead in range(ticks):
         tick = episode.world.head.tick
-        second = ahead // TICKS_PER_S
+        step = ahead // step_ticks
         together = ahead < config.delay_ticks
-        closing = (ahead + 1) % TICKS_PER_S == 0
+        closing = (ahead + 1) % step_ticks == 0
         draw(config, &episode.world)
         for k in range(count):
             if ahead == config.delay_ticks:
-                memcpy(branches[k].network.head, episode.network.head,
-                       network_bytes_in_use(&episode.network))
+                copy_network(&branches[k].network, &episode.network)
             network = &episode.network if together else &branches[k].network
             if ahead + config.delay_ticks < ticks:  # a later command could not take effect
-                issue(config, rule, &plans[k, min(second, 1), 0, 0], plans.shape[3], network,
+                issue(config, rule, &plans[k, min(step, 1), 0, 0], plans.shape[3], network,
                       &branches[k].control, tick, &scratch.rule_faults)
             if not together:
                 serve(config, &episode.world, network,
                       commands_at(config, &branches[k].control, tick), scratch, NULL)
                 if closing:
-                    observe_targets(config, &episode.world, network,
-                                    &branched[k, second - shared.shape[0], 0])
+                    observe_targets(config, &episode.world, network, step_ticks,
+                                    &branched[k, step - shared.shape[0], 0])
         if together:
             serve(config, &episode.world, &episode.network,
                   commands_at(config, &episode.control, tick), scratch, NULL)
             if closing:
-                observe_targets(config, &episode.world, &episode.network, &shared[second, 0])
+                observe_targets(config, &episode.world, &episode.network, step_ticks,
+                                &shared[step, 0])
         if closing:
-            start_world_second(config, &episode.world)
+            start_world_step(config, &episode.world)

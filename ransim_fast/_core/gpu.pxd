@@ -9,7 +9,7 @@ from .state cimport DROPPED, LATE, Cell, GpuJob, Network, Scratch, World
 
 cdef inline void admit(
     const Config* config, Network* network, int c, int s, float mbit, float offload_draw,
-    double arrival_s, double ready_s, float efficiency,
+    double arrival_s, double ready_s, float air_s, float efficiency,
 ) noexcept nogil:
     """Take a job off the radio. Its GPU time is in proportion to its size."""
     if network.head.gpu_jobs == config.gpu_capacity:
@@ -19,7 +19,8 @@ cdef inline void admit(
     cdef double mean_job_s = config.cloud_job_s if offloaded else config.edge_job_s
     network.gpu_jobs[network.head.gpu_jobs] = GpuJob(
         arrival_s, ready_s, INFINITY, arrival_s + config.slice[s].drop_s,
-        mean_job_s * mbit / config.slice[s].mean_mbit, mbit, efficiency, c, s, offloaded, False)
+        mean_job_s * mbit / config.slice[s].mean_mbit, mbit, efficiency, air_s, c, s, offloaded,
+        False)
     network.head.gpu_jobs += 1
 
 
@@ -114,14 +115,14 @@ cdef inline void serve_gpus(
             jobs[kept] = job[0]
             kept += 1
             continue
-        outcome = (job.done_s - job.arrival_s > config.slice[job.slice].deadline_s) * LATE
+        outcome = LATE * (job.done_s - job.arrival_s + job.air_s > config.slice[job.slice].deadline_s)
         outcome = DROPPED if job.dropped else outcome
         network.queues[job.cell * config.slices + job.slice].outcomes[outcome] += 1
         network.cells[job.cell].cloud_done += job.offloaded & (not job.dropped)
         if recorder:
             record(recorder, job.cell, job.slice, outcome, job.arrival_s,
-                   job.ready_s - job.arrival_s, job.done_s - job.ready_s, job.mbit, job.efficiency,
-                   job.offloaded)
+                   job.ready_s - job.arrival_s + job.air_s, job.done_s - job.ready_s, job.mbit,
+                   job.efficiency, job.offloaded)
     network.head.gpu_jobs = kept
 
     for i in range(config.cells):

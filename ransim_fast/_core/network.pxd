@@ -1,11 +1,37 @@
 # The `serve` half of the engine: run the tick just drawn under the commands now in effect.
-from .config cimport COMPUTE, MAX_CELLS, TICKS_PER_S, Command, Config, tick_s
+from libc.string cimport memcpy
+
+from .config cimport COMPUTE, FULL_BUFFER, MAX_CELLS, TICKS_PER_S, Command, Config, tick_s
 from .fastmath cimport from_db, higher, lower
+from .flows cimport CellTick
 from .gpu cimport serve_gpus
 from .queues cimport backlog_mbit, drain, lend_idle_share
 from .radio cimport update_links
 from .records cimport Recorder
-from .state cimport Cell, Network, Queue, Scratch, Source, World
+from .sharing cimport share_cell
+from .state cimport Cell, Flow, Network, Queue, Scratch, Source, World
+
+
+cdef inline float drain_cell(const CellTick* now, Command command) noexcept nogil:
+    """Serve each slice's FIFO on its own, and return the seconds of the whole carrier used."""
+    cdef const Config* config = now.config
+    cdef Network* gpus
+    cdef float airtime_s = 0, share, busy_s
+    cdef int c = now.cell, s
+    if config.lend_idle_share:
+        lend_idle_share(config, now.world, now.network, c, command.share, now.scratch)
+    for s in range(config.slices):
+        share = command.share[s]
+        gpus = now.network if config.slice[s].kind == COMPUTE else NULL
+        if gpus or now.recorder or config.slice[s].replayed:
+            busy_s = drain(config, now.world, c, s, &now.queues[s], share, now.start_s, now.scratch,
+                           gpus, now.recorder, config.slice[s].replayed)
+        else:  # constant arguments let the compiler strip the hottest loop
+            busy_s = drain(config, now.world, c, s, &now.queues[s], share, now.start_s, now.scratch,
+                           NULL, NULL, False)
+        now.queues[s].airtime_s += share * busy_s
+        airtime_s += share * busy_s
+    return airtime_s
 
 
 cdef inline void serve(
@@ -22,27 +48,23 @@ cdef inline void serve(
     cdef const Source* source = world.sources
     cdef Queue* queue = network.queues
     cdef Cell* cell
-    cdef Network* gpus
-    cdef Command command
-    cdef float airtime_s, share, busy_s
+    cdef CellTick now = CellTick(config, world, network, scratch, recorder, queue, start_s, 0)
+    cdef float airtime_s
+    scratch.flows_read = scratch.flows_kept = 0
     for c in range(config.cells):
         cell = &network.cells[c]
-        command = commands[c]
-        cell.offload = command.offload
-        if config.lend_idle_share:
-            lend_idle_share(config, world, network, c, command.share, scratch)
-        airtime_s = 0
+        cell.offload = commands[c].offload
+        now.cell = c
+        now.queues = queue
+        if config.by_event:
+            airtime_s = share_cell(&now, commands[c].share)
+        else:
+            airtime_s = drain_cell(&now, commands[c])
         for s in range(config.slices):
-            share = command.share[s]
-            gpus = network if config.slice[s].kind == COMPUTE else NULL
-            if gpus or recorder or config.slice[s].replayed:
-                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, gpus, recorder,
-                               config.slice[s].replayed)
-            else:  # constant arguments let the compiler strip the hottest loop
-                busy_s = drain(config, world, c, s, queue, share, start_s, scratch, NULL, NULL, False)
-            airtime_s += share * busy_s
             cell.measured.queue_mbit[s] = backlog_mbit(queue)
             cell.measured.arrival_mbit_per_s[s] = source.tick_mbit * TICKS_PER_S
+            if config.slice[s].kind == FULL_BUFFER:  # a rule takes its target for its traffic
+                cell.measured.arrival_mbit_per_s[s] = source.sessions * config.slice[s].session_mbit_per_s
             cell.measured.announced_mbit_per_s[s] = source.announced * config.slice[s].session_mbit_per_s
             source += 1
             queue += 1
@@ -51,5 +73,8 @@ cdef inline void serve(
         cell.utilization_sum += cell.measured.utilization
         cell.energy_sum += cell.measured.utilization * power[c]
 
+    if config.by_event:
+        network.head.flows = scratch.flows_kept
+        memcpy(network.flows, scratch.kept, scratch.flows_kept * sizeof(Flow))
     if config.has_compute:
         serve_gpus(config, world, network, first_new, start_s, scratch, recorder)

@@ -1,16 +1,16 @@
-# One second of observation, written to the columns that the field table assigns.
+# One step of observation, written to the columns that the field table assigns.
 from libc.string cimport memset
 
 from .checks cimport checked
-from .config cimport MAX_SLICES, TICKS_PER_S, Columns, Command, Config
+from .config cimport FULL_BUFFER, MAX_SLICES, Columns, Command, Config
 from .queues cimport backlog_mbit
 from .state cimport DROPPED, LATE, ON_TIME, Cell, GpuJob, Network, Queue, Source, World
 
 
 cdef inline void observe_targets(
-    const Config* config, const World* world, Network* network, float* row
+    const Config* config, const World* world, Network* network, int ticks, float* row
 ) noexcept nogil:
-    """Write the target fields, and start the network's next second."""
+    """Write the target fields, and start the network's next step."""
     cdef const Columns* at = &config.columns
     cdef const Source* source = world.sources
     cdef Queue* queue = network.queues
@@ -21,23 +21,28 @@ cdef inline void observe_targets(
         announced = 0
         for s in range(config.slices):
             out = row + c * at.per_cell + s * at.per_slice
-            out[at.arrivals] = source.second_arrivals
-            out[at.arrived_mbit] = source.second_mbit
+            out[at.arrivals] = source.step_arrivals
+            out[at.arrived_mbit] = source.step_mbit
             out[at.on_time] = queue.outcomes[<int>ON_TIME]
             out[at.late] = queue.outcomes[<int>LATE]
             out[at.dropped] = queue.outcomes[<int>DROPPED]
             out[at.queue_mbit] = backlog_mbit(queue)
             out[at.hol_delay_s] = queue.hol_delay_s
             out[at.sessions] = source.sessions
+            if config.slice[s].kind == FULL_BUFFER:
+                out = row + c * at.per_cell + config.slice[s].buffer_column
+                out[at.served_mbit] = queue.served_mbit
+                out[at.shortfall_mbit] = queue.shortfall_mbit
+                queue.served_mbit = queue.shortfall_mbit = 0
             memset(queue.outcomes, 0, sizeof(queue.outcomes))
             announced += source.announced
             source += 1
             queue += 1
         cell = &network.cells[c]
         out = row + c * at.per_cell
-        out[at.spectral_efficiency] = cell.efficiency_sum / TICKS_PER_S
-        out[at.utilization] = cell.utilization_sum / TICKS_PER_S
-        out[at.energy] = cell.energy_sum / TICKS_PER_S
+        out[at.spectral_efficiency] = cell.efficiency_sum / ticks
+        out[at.utilization] = cell.utilization_sum / ticks
+        out[at.energy] = cell.energy_sum / ticks
         out[at.edge_jobs] = 0
         out[at.edge_wait_s] = cell.measured.edge_wait_s
         out[at.cloud_done] = cell.cloud_done
@@ -54,11 +59,11 @@ cdef inline void observe_targets(
         row[checked(c, at.width)] += 1
 
 
-cdef inline void start_world_second(const Config* config, World* world) noexcept nogil:
+cdef inline void start_world_step(const Config* config, World* world) noexcept nogil:
     cdef int i
     for i in range(config.cells * config.slices):
-        world.sources[i].second_arrivals = 0
-        world.sources[i].second_mbit = 0
+        world.sources[i].step_arrivals = 0
+        world.sources[i].step_mbit = 0
 
 
 cdef inline void add_commands(const Config* config, const Command* commands, Command* sums) noexcept nogil:
@@ -70,13 +75,15 @@ cdef inline void add_commands(const Config* config, const Command* commands, Com
         sums[c].power_db += commands[c].power_db
 
 
-cdef inline void observe_commands(const Config* config, Command* sums, float* out) noexcept nogil:
-    """Write the second's mean command of every cell from `out` on, and clear the sums."""
+cdef inline void observe_commands(
+    const Config* config, Command* sums, int ticks, float* out
+) noexcept nogil:
+    """Write the step's mean command of every cell from `out` on, and clear the sums."""
     cdef int c, s
     for c in range(config.cells):
         for s in range(config.slices):
-            out[s] = sums[c].share[s] / TICKS_PER_S
-        out[config.slices] = sums[c].offload / TICKS_PER_S
-        out[config.slices + 1] = sums[c].power_db / TICKS_PER_S
+            out[s] = sums[c].share[s] / ticks
+        out[config.slices] = sums[c].offload / ticks
+        out[config.slices + 1] = sums[c].power_db / ticks
         out += config.columns.per_cell
     memset(sums, 0, config.cells * sizeof(Command))

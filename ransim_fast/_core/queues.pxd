@@ -14,6 +14,23 @@ cdef inline int slot_of(const Config* config, const World* world, int s, int lag
     return slot + config.slice[s].window if slot < 0 else slot
 
 
+cdef inline const Job* first_job_of(
+    const Config* config, const World* world, int c, int s, int lag
+) noexcept nogil:
+    """Where a cell's arrivals of `lag` ticks ago begin, and those of the cell before it end."""
+    cdef int slot = slot_of(config, world, s, lag), capacity = config.slice[s].job_capacity
+    cdef int before = world.first_job[s][slot * (config.cells + 1) + c]
+    return world.jobs[s] + <size_t>slot * capacity + checked(before, capacity + 1)
+
+
+cdef inline float job_mbit(
+    const Config* config, const World* world, int s, const Job* job
+) noexcept nogil:
+    if config.slice[s].replayed:
+        return world.job_mbit[s][job - world.jobs[s]]
+    return config.slice[s].sizes_mbit[job_size_quantile(job[0])]
+
+
 cdef inline float drain(
     const Config* config, const World* world, int c, int s, Queue* queue, float share,
     double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder, bint replayed,
@@ -27,19 +44,17 @@ cdef inline float drain(
     cdef const Job* job
     cdef const Job* first
     cdef const Job* end
-    cdef const int* bounds
     cdef float slowdown = <float>1 / higher(share, 1e-12), end_s = tick_s()
     cdef float deadline_s = slice.deadline_s, drop_s = slice.drop_s, sent_mbit = queue.sent_mbit
     cdef float free_s = 0, busy_s = 0, offset_s, arrival_s, begin_s, pace, finish_s, leave_s, mbit
+    cdef float delivered_mbit = 0
     cdef double whole_mbit = queue.whole_mbit + world.sources[c * config.slices + s].tick_mbit
-    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, slot, user
+    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, user
     cdef bint is_dropped, is_on_time
 
     while lag >= 0:
-        slot = slot_of(config, world, s, lag)
-        bounds = world.first_job[s] + slot * (config.cells + 1) + c
-        first = world.jobs[s] + <size_t>slot * slice.job_capacity + bounds[0]
-        end = first + (checked(bounds[1], slice.job_capacity + 1) - bounds[0])
+        first = first_job_of(config, world, c, s, lag)
+        end = first_job_of(config, world, c + 1, s, lag)
         job = first + checked(index, end - first + 1)
         offset_s = lag * end_s
         while job < end:
@@ -57,7 +72,7 @@ cdef inline float drain(
             is_on_time = finish_s <= arrival_s + deadline_s
             if gpus and not is_dropped:
                 admit(config, gpus, c, s, mbit, offload_draw(job[0], world.head.offload_key),
-                      start_s + arrival_s, start_s + leave_s, scratch.efficiency[user])
+                      start_s + arrival_s, start_s + leave_s, 0, scratch.efficiency[user])
             else:
                 left += 1
                 dropped += is_dropped
@@ -67,6 +82,7 @@ cdef inline float drain(
                            leave_s - arrival_s, 0, mbit, scratch.efficiency[user], False)
             busy_s += leave_s - begin_s
             whole_mbit -= mbit
+            delivered_mbit += mbit * (not is_dropped)
             sent_mbit = 0
             free_s = leave_s
             job += 1
@@ -86,6 +102,7 @@ cdef inline float drain(
     queue.lag = lag + 1
     queue.index = index
     queue.whole_mbit = whole_mbit
+    queue.delivered_mbit += delivered_mbit
     queue.sent_mbit = sent_mbit
     queue.outcomes[<int>ON_TIME] += on_time
     queue.outcomes[<int>DROPPED] += dropped

@@ -1,7 +1,9 @@
 # Gains from TR 38.901 path loss, and spectral efficiency from load-coupled SINR:
 #   SINR = power[serving] gain[serving] / (noise + sum over the others of power utilisation gain)
 from .checks cimport checked
-from .config cimport MAX_CELLS, QUANTILES, Config, Sites
+from .config cimport (
+    LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, QUANTILES, Config, Sites,
+)
 from .fastmath cimport fast_log2, from_db, higher, lower
 from .random cimport below
 from .state cimport Network, Scratch, User, World
@@ -18,8 +20,15 @@ cdef inline float path_loss_db(const Sites* sites, int c, float x_m, float y_m) 
         sites.loss_at_1m_db[2][c] + sites.loss_per_log2_db[2] * log_m2)
 
 
+cdef inline bint is_pinned(const Config* config, const User* user) noexcept nogil:
+    return config.slice[user.slice].users > 0
+
+
 cdef inline int refresh_gains(const Config* config, World* world, int u, bint born) noexcept nogil:
-    """Recompute a user's gains where it now stands, and return the strongest cell."""
+    """Recompute a user's gains where it now stands, and return the strongest cell.
+
+    That cell serves it, unless it is pinned to its home.
+    """
     cdef User* user = &world.users[checked(u, config.user_capacity)]
     cdef float gain[MAX_CELLS]
     cdef float* shadow_db = world.shadow_db + <size_t>u * config.cells
@@ -40,9 +49,17 @@ cdef inline int refresh_gains(const Config* config, World* world, int u, bint bo
         world.interference[<size_t>c * config.user_capacity + u] = gain[c]
         strongest = c if gain[c] > best else strongest
         best = higher(gain[c], best)
-    world.signal[u] = best
-    world.interference[<size_t>strongest * config.user_capacity + u] = 0
+    c = user.home if is_pinned(config, user) else strongest
+    world.signal[u] = gain[c]
+    world.interference[<size_t>c * config.user_capacity + u] = 0
     return strongest
+
+
+cdef inline float read_curve(const float* curve, float sinr) noexcept nogil:
+    cdef float sinr_db = <float>3.0103 * fast_log2(higher(sinr, 1e-30))
+    cdef float at = lower(higher((sinr_db - <int>LINK_LOWEST_DB) * <int>LINK_POINTS_PER_DB, 0), LINK_POINTS - 2)
+    cdef int point = <int>at
+    return curve[point] + (at - point) * (curve[point + 1] - curve[point])
 
 
 cdef inline void update_links(
@@ -68,7 +85,11 @@ cdef inline void update_links(
 
     cdef float scale = config.efficiency_scale, bandwidth_mhz = config.setting.bandwidth_mhz
     cdef float floor = config.min_efficiency, ceiling = config.max_efficiency
-    for u in range(users):
+    for u in range(users if config.tabulated else 0):
+        value = read_curve(config.link_curve, efficiency[u] / unwanted[u])
+        efficiency[u] = value
+        unwanted[u] = <float>1 / (bandwidth_mhz * value)
+    for u in range(0 if config.tabulated else users):
         value = scale * fast_log2(<float>1 + efficiency[u] / unwanted[u])
         value = lower(higher(value, floor), ceiling)
         efficiency[u] = value

@@ -114,5 +114,5 @@ cdef inline void draw_replayed(const Config* config, World* world, int s) noexce
             source.tick_mbit += world.staged[k].mbit
             k += 1
         first[c + 1] = k
-        source.second_arrivals += k - first[c]
-        source.second_mbit += source.tick_mbit
+        source.step_arrivals += k - first[c]
+        source.step_mbit += source.tick_mbit

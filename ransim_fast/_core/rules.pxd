@@ -1,6 +1,6 @@
 # The 100 ms rules. Each maps one cell's parameters and measurement to a command.
 # `ransim_fast.rules` names the parameters, in the order they are read here.
-from .config cimport COMPUTE, FRAMES, MAX_SLICES, TALK, Command, Setting
+from .config cimport COMPUTE, FRAMES, FULL_BUFFER, MAX_SLICES, POISSON, TALK, Command, Setting
 from .fastmath cimport fast_exp, higher, lower
 from .state cimport Measurement
 
@@ -9,6 +9,9 @@ ctypedef int (*Rule)(
     const float* theta, const Setting* setting, const Measurement* measured, float* memory,
     Command* command,
 ) noexcept nogil
+
+cdef struct SliceNeed:
+    float margin, reserve, backlog, elasticity
 
 
 cdef inline float capacity_mbit_per_s(const Setting* setting, const Measurement* measured) noexcept nogil:
@@ -24,6 +27,25 @@ cdef inline float offload_fraction(
 
 cdef inline float ramp_power_db(float floor_db, float knee, float load) noexcept nogil:
     return floor_db * (<float>1 - lower(load / knee, 1))
+
+
+cdef inline float expected_mbit_per_s(
+    const Setting* setting, const Measurement* measured, float* memory, int s
+) noexcept nogil:
+    """A slice's smoothed rate, plus what is announced. That joins the rate the moment it starts."""
+    cdef float* smoothed = memory
+    cdef float* announced = memory + MAX_SLICES
+    cdef bint is_steady = setting.kind[s] == FRAMES or setting.kind[s] == FULL_BUFFER
+    smoothed[s] += higher(announced[s] - measured.announced_mbit_per_s[s], 0)
+    smoothed[s] += (<float>0.5 if is_steady else <float>0.05) * (
+        measured.arrival_mbit_per_s[s] - smoothed[s]) + <float>1e-12  # never subnormal
+    announced[s] = measured.announced_mbit_per_s[s]
+    return smoothed[s] + announced[s]
+
+
+cdef inline int role_of(int kind) noexcept nogil:
+    """The kind that `lookahead` treats a slice as."""
+    return FRAMES if kind == POISSON else COMPUTE if kind == FULL_BUFFER else kind
 
 
 cdef inline int queue_rule(
@@ -56,21 +78,14 @@ cdef inline int lookahead_rule(
 ) noexcept nogil:
     """Size the frame slices for the traffic to come, and leave the rest to compute."""
     cdef float margin = theta[0], reserve = theta[1], talk_share = theta[2], floor = theta[3]
-    cdef float* smoothed = memory
-    cdef float* announced = memory + MAX_SLICES
     cdef float per_mbit = <float>1 / capacity_mbit_per_s(setting, measured)
     cdef float wanted[3]  # by kind; for compute, its nominal rate
     cdef float offered = 0, load
     cdef int s, kind
     wanted[0] = wanted[1] = wanted[2] = 0
     for s in range(setting.slices):
-        # Announced sessions join the smoothed rate the moment they start.
-        kind = setting.kind[s]
-        smoothed[s] += higher(announced[s] - measured.announced_mbit_per_s[s], 0)
-        smoothed[s] += (<float>0.5 if kind == FRAMES else <float>0.05) * (
-            measured.arrival_mbit_per_s[s] - smoothed[s]) + <float>1e-12  # never subnormal
-        announced[s] = measured.announced_mbit_per_s[s]
-        load = (smoothed[s] + announced[s]) * per_mbit
+        kind = role_of(setting.kind[s])
+        load = expected_mbit_per_s(setting, measured, memory, s) * per_mbit
         offered += load
         if kind == FRAMES:
             command.share[s] = margin * load + reserve
@@ -88,10 +103,49 @@ cdef inline int lookahead_rule(
         granted[<int>FRAMES] = room
     granted[<int>COMPUTE] = room - granted[<int>FRAMES]
     for s in range(setting.slices):
-        kind = setting.kind[s]
+        kind = role_of(setting.kind[s])
         command.share[s] *= granted[kind] / higher(wanted[kind], 1e-20)
     command.offload = offload_fraction(theta[4], setting, measured)
     command.power_db = ramp_power_db(theta[5], theta[6], offered)
+    return 0
+
+
+cdef inline int needs_rule(
+    const float* theta, const Setting* setting, const Measurement* measured, float* memory,
+    Command* command,
+) noexcept nogil:
+    """Give each slice what it needs, then settle the surplus or deficit with the elastic ones."""
+    cdef const SliceNeed* need = <const SliceNeed*>theta
+    cdef const float* rest = <const float*>(need + setting.slices)  # bias, floor, knee
+    cdef float per_mbit = <float>1 / capacity_mbit_per_s(setting, measured)
+    cdef float* share = command.share
+    cdef float elastic[MAX_SLICES]
+    cdef float offered = 0, load, total, elastic_total, squared
+    cdef int s, turn
+    for s in range(setting.slices):
+        load = expected_mbit_per_s(setting, measured, memory, s) * per_mbit
+        offered += load
+        share[s] = (need[s].margin * load + need[s].reserve * need[s].reserve + <float>1e-4
+                    + need[s].backlog * lower(<float>2 * measured.queue_mbit[s] * per_mbit, 1))
+        squared = need[s].elasticity * need[s].elasticity
+        elastic[s] = squared * squared * (load + <float>0.02)
+
+    # A slice that has given up everything leaves the rest of the deficit to the next turn.
+    for turn in range(3):
+        total, elastic_total = 0, 1e-12
+        for s in range(setting.slices):
+            elastic[s] *= share[s] > 0
+            total += share[s]
+            elastic_total += elastic[s]
+        for s in range(setting.slices):
+            share[s] = higher(share[s] + (<float>1 - total) / elastic_total * elastic[s], 0)
+    total = 0
+    for s in range(setting.slices):
+        total += share[s]
+    for s in range(setting.slices):
+        share[s] /= higher(total, 1)
+    command.offload = offload_fraction(rest[0], setting, measured)
+    command.power_db = ramp_power_db(rest[1], rest[2], offered)
     return 0
 
 

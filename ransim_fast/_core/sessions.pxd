@@ -3,15 +3,16 @@ from libc.math cimport exp, sin
 from libc.stdint cimport uint32_t, uint64_t
 
 from .checks cimport checked
-from .config cimport Config, Slice
+from .config cimport HEADINGS, Config, Slice
 from .mobility cimport place, walk
-from .radio cimport refresh_gains
+from .radio cimport is_pinned, refresh_gains
 from .random cimport exponential, holding_ticks, next_bits, poisson, substream, uniform
 from .state cimport ACTIVE, LINGERING, NEVER, VACANT, Source, User, World
 from .traffic cimport set_sending
 
 cdef enum:
     NO_BURST = -1
+    FOR_GOOD = -2  # in place of a burst, for one of a slice's fixed users
     PLACEMENT_TRIES = 64
 
 
@@ -31,7 +32,9 @@ cdef inline void draw_timers(const Config* config, World* world, int u, int tick
     """When the session ends and when it next starts or stops talking, given its state at `tick`."""
     cdef User* user = &world.users[u]
     cdef const Slice* slice = &config.slice[user.slice]
-    if user.burst == NO_BURST:
+    if user.burst == FOR_GOOD:
+        user.end_tick = NEVER
+    elif user.burst == NO_BURST:
         user.end_tick = tick + holding_ticks(&user.stream, slice.session_ticks)
     else:
         user.end_tick = world.bursts[user.burst].end_tick
@@ -74,6 +77,8 @@ cdef inline int start_session(
         world.cell[u] = refresh_gains(config, world, u, True)
         if not at_home or world.cell[u] == home:
             break
+    if is_pinned(config, user):
+        world.cell[u] = home
     count_user(config, world, u, 1)
     cdef double cycle_ticks = slice.spurt_ticks + slice.silence_ticks
     set_sending(config, world, u, uniform(&user.stream) * cycle_ticks < slice.spurt_ticks)
@@ -113,7 +118,11 @@ cdef inline void move_users(const Config* config, World* world) noexcept nogil:
         if world.users[u].presence != ACTIVE:
             continue
         strongest = refresh_gains(config, world, u, False)
-        if strongest != world.cell[u]:
+        if strongest == world.cell[u]:
+            continue
+        if is_pinned(config, &world.users[u]):
+            world.users[u].heading ^= HEADINGS // 2  # back into its own cell
+        else:
             sending = world.users[u].sending
             set_sending(config, world, u, False)
             count_user(config, world, u, -1)
@@ -144,6 +153,8 @@ cdef inline void populate(const Config* config, World* world, int c, int s) noex
     """Start with the users that an endless past would have left."""
     cdef uint64_t* stream = &world.sources[c * config.slices + s].birth_stream
     cdef int candidate
+    for candidate in range(config.slice[s].users):
+        start_session(config, world, c, s, FOR_GOOD, next_bits(stream), True)
     for candidate in range(poisson(stream, config.slice[s].peak_sessions * config.sites.load[c])):
         offer_session(config, world, c, s, -exponential(stream) * config.slice[s].session_ticks)
 

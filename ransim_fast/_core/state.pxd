@@ -43,8 +43,8 @@ cdef struct Burst:
 cdef struct Source:
     uint64_t birth_stream, job_stream
     double next_birth_tick, poisson_credit
-    double tick_mbit, second_mbit
-    int second_arrivals, sessions, announced
+    double tick_mbit, step_mbit
+    int step_arrivals, sessions, announced
     int spare_user  # the latest session that a replayed job started
 
 cdef struct WorldHead:
@@ -81,9 +81,30 @@ cdef struct World:
 # A FIFO is a cursor into the world's arrivals, so copying one copies no jobs.
 cdef struct Queue:
     double whole_mbit  # counting the head job in full
+    double delivered_mbit, airtime_s  # since the episode began
     float sent_mbit, hol_delay_s
+    float served_mbit, shortfall_mbit  # of a full buffer, in this step
+    int flows  # in place of the cursor, where the cell is served by event
     int lag, index  # the head job: ticks ago, and place among that tick's arrivals
     int outcomes[3]
+
+cdef struct Cursor:
+    int tick, index  # a job's place among its cell's arrivals in that tick
+
+cdef struct Flow:
+    Job job  # at its head
+    float mbit, left_mbit
+    float arrival_s, begin_s  # from the start of the tick being served
+    float end_s  # on its slice's clock
+    int tick  # in which the head arrived
+    int waiting  # jobs behind the head
+    Cursor next  # the first of those
+
+# How a cell's carrier is split while certain slices are backlogged.
+cdef struct Split:
+    float share[MAX_SLICES]
+    float slowdown[MAX_SLICES]
+    long long turn  # for which it holds
 
 # What a rule sees of its cell after a tick.
 cdef struct Measurement:
@@ -102,18 +123,20 @@ cdef struct GpuJob:
     double arrival_s, ready_s, done_s, expiry_s
     double work_s  # GPU time still needed
     float mbit, efficiency
+    float air_s  # what slots and retransmissions add to its latency
     int cell, slice
-    bint offloaded, dropped
+    unsigned char offloaded, dropped
 
 cdef struct NetworkHead:
-    int gpu_jobs
+    int gpu_jobs, flows
     bint overflowed
 
 cdef struct Network:
     NetworkHead* head
     Cell* cells
     Queue* queues  # [cell][slice]
-    GpuJob* gpu_jobs  # last, so that a copy can stop at the ones in use
+    Flow* flows  # ordered by cell, then slice
+    GpuJob* gpu_jobs
 
 cdef struct Control:
     float* memory  # [cell][RULE_MEMORY]
@@ -132,6 +155,11 @@ cdef struct Scratch:
     int* sharing  # [gpu job] those on the cloud processor
     Command* effective_sum  # [cell]
     Command* pending_sum  # [cell]
+    Flow* serving[MAX_SLICES]  # the flows of the cell being served
+    Flow* kept  # those that outlast the tick
+    Split* splits  # [set of backlogged slices]
+    long long turn  # counts the cells served
+    int flows_read, flows_kept
     int rule_faults  # what the rule has returned, joined with |
 
 cdef struct Arena:
@@ -182,6 +210,7 @@ cdef inline void bind_network(const Config* config, Arena* arena, Network* netwo
     network.head = <NetworkHead*>carve(arena, sizeof(NetworkHead))
     network.cells = <Cell*>carve(arena, config.cells * sizeof(Cell))
     network.queues = <Queue*>carve(arena, config.cells * config.slices * sizeof(Queue))
+    network.flows = <Flow*>carve(arena, config.flow_capacity * sizeof(Flow))
     network.gpu_jobs = <GpuJob*>carve(arena, config.gpu_capacity * sizeof(GpuJob))
 
 
@@ -196,11 +225,16 @@ cdef inline size_t bind_episode(const Config* config, char* base, Episode* episo
 
 cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scratch) noexcept nogil:
     cdef Arena arena = Arena(base, 0)
-    scratch.rule_faults = 0
+    cdef int s
+    scratch.rule_faults = scratch.turn = 0
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.fixed_point = <int*>carve(&arena, config.user_capacity * sizeof(int))
     scratch.sharing = <int*>carve(&arena, config.gpu_capacity * sizeof(int))
     scratch.effective_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
     scratch.pending_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
+    for s in range(config.slices):
+        scratch.serving[s] = <Flow*>carve(&arena, config.slice[s].lane_capacity * sizeof(Flow))
+    scratch.kept = <Flow*>carve(&arena, config.flow_capacity * sizeof(Flow))
+    scratch.splits = <Split*>carve(&arena, (config.by_event << config.slices) * sizeof(Split))
     return arena.used

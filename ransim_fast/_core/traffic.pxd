@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memmove
 
 from .checks cimport checked
-from .config cimport COMPUTE, QUANTILES, TIME_STEPS, Config, Slice, tick_s
+from .config cimport COMPUTE, FULL_BUFFER, POISSON, QUANTILES, TIME_STEPS, Config, Slice, tick_s
 from .jobs cimport Job, make_job, sort_jobs
 from .random cimport below, exponential, quick_bits
 from .state cimport Sender, Source, User, World
@@ -119,7 +119,7 @@ cdef inline void draw_arrivals(const Config* config, World* world) noexcept nogi
         slice = &config.slice[s]
         slot = world.head.slot[s] + 1 if world.head.slot[s] + 1 < slice.window else 0
         world.head.slot[s] = slot
-        if slice.replayed:
+        if slice.replayed or slice.kind == FULL_BUFFER:
             continue
         first = world.first_job[s] + slot * (config.cells + 1)
         jobs = world.jobs[s] + <size_t>slot * slice.job_capacity
@@ -128,12 +128,12 @@ cdef inline void draw_arrivals(const Config* config, World* world) noexcept nogi
             senders = world.senders[s] + world.first_sender[s][c]
             count = world.first_sender[s][c + 1] - world.first_sender[s][c]
             room = slice.job_capacity - first[c]
-            if slice.kind == COMPUTE:
+            if slice.kind == COMPUTE or slice.kind == POISSON:
                 drawn = draw_poisson(slice, world, c, senders, count, source, jobs + first[c], room)
             else:
                 drawn = draw_periodic(slice, world, c, senders, count, source, jobs + first[c], room)
             first[c + 1] = first[c] + drawn
-            source.second_arrivals += drawn
-            source.second_mbit += source.tick_mbit
+            source.step_arrivals += drawn
+            source.step_mbit += source.tick_mbit
         if slice.jitter_steps[0]:
             sort_jobs(jobs, first[config.cells])

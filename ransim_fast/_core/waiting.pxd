@@ -1,52 +1,72 @@
 # The jobs still in the system, between ticks.
 from libc.stdint cimport int64_t
 
-from .config cimport Config, Slice, tick_s
-from .jobs cimport Job, job_size_quantile, job_time_s
-from .queues cimport slot_of
+from .config cimport Config, tick_s
+from .flows cimport job_at, next_of_flow
+from .jobs cimport Job, job_time_s
+from .queues cimport first_job_of, job_mbit
 from .records cimport Recorder, record
-from .state cimport LATE, Episode, GpuJob, Queue, World
+from .state cimport LATE, Cursor, Episode, Flow, GpuJob, Queue, World
+
+cdef struct Tally:
+    const Config* config
+    int64_t* counts  # [cell][slice]
+    Recorder* recorder
+    double now_s
+    bint only_overdue
+
+
+cdef inline void add_job(
+    const Tally* tally, int c, int s, double age_s, double gpu_s, float mbit, bint offloaded
+) noexcept nogil:
+    """Count it, and record it as late, as if it ended now."""
+    if tally.only_overdue and age_s <= tally.config.slice[s].deadline_s:
+        return
+    tally.counts[c * tally.config.slices + s] += 1
+    if tally.recorder:
+        record(tally.recorder, c, s, LATE, tally.now_s - age_s, age_s - gpu_s, gpu_s, mbit, 0,
+               offloaded)
+
+
+cdef inline void add_unsent(
+    const Tally* tally, const World* world, int c, int s, const Job* job, int lag
+) noexcept nogil:
+    add_job(tally, c, s, (lag + 1) * tick_s() - job_time_s(job[0]), 0,
+            job_mbit(tally.config, world, s, job), False)
 
 
 cdef inline void count_waiting(
     const Config* config, const Episode* episode, bint only_overdue, int64_t* counts,
     Recorder* recorder,
 ) noexcept nogil:
-    """Add them to `counts[cell, slice]`, and record each as late, as if it ended now."""
     cdef const World* world = &episode.world
-    cdef double now_s = (world.head.tick - config.warmup_ticks) * tick_s(), age_s
-    cdef const Slice* slice
-    cdef const Queue* queue
-    cdef const int* bounds
-    cdef size_t offset
-    cdef int c, s, lag, slot, i
-    cdef Job job
+    cdef double now_s = (world.head.tick - config.warmup_ticks) * tick_s()
+    cdef Tally tally = Tally(config, counts, recorder, now_s, only_overdue)
+    cdef const Queue* queue = episode.network.queues
+    cdef const Flow* flow = episode.network.flows
+    cdef const Job* job
+    cdef Cursor cursor
+    cdef int c, s, lag, i, k
     for c in range(config.cells):
         for s in range(config.slices):
-            slice = &config.slice[s]
-            queue = &episode.network.queues[c * config.slices + s]
             for lag in range(queue.lag):
-                slot = slot_of(config, world, s, lag)
-                bounds = world.first_job[s] + slot * (config.cells + 1) + c
-                offset = <size_t>slot * slice.job_capacity
-                for i in range(bounds[0] + queue.index * (lag == queue.lag - 1), bounds[1]):
-                    job = world.jobs[s][offset + i]
-                    age_s = (lag + 1) * tick_s() - job_time_s(job)
-                    if only_overdue and age_s <= slice.deadline_s:
-                        break
-                    counts[c * config.slices + s] += 1
-                    if recorder:
-                        record(recorder, c, s, LATE, now_s - age_s, age_s, 0,
-                               world.job_mbit[s][offset + i] if slice.replayed
-                               else slice.sizes_mbit[job_size_quantile(job)], 0, False)
+                job = first_job_of(config, world, c, s, lag) + queue.index * (lag == queue.lag - 1)
+                while job < first_job_of(config, world, c + 1, s, lag):
+                    add_unsent(&tally, world, c, s, job, lag)
+                    job += 1
+            for i in range(queue.flows):
+                add_job(&tally, c, s, -flow.arrival_s, 0, flow.mbit, False)
+                cursor = flow.next
+                for k in range(flow.waiting):
+                    if k:
+                        cursor = next_of_flow(config, world, c, s, flow, cursor)
+                    add_unsent(&tally, world, c, s, job_at(config, world, c, s, cursor),
+                               world.head.tick - cursor.tick)
+                flow += 1
+            queue += 1
 
     cdef const GpuJob* held
     for i in range(episode.network.head.gpu_jobs):
         held = &episode.network.gpu_jobs[i]
-        if only_overdue and now_s - held.arrival_s <= config.slice[held.slice].deadline_s:
-            continue
-        counts[held.cell * config.slices + held.slice] += 1
-        if recorder:
-            record(recorder, held.cell, held.slice, LATE, held.arrival_s,
-                   held.ready_s - held.arrival_s, now_s - held.ready_s, held.mbit, held.efficiency,
-                   held.offloaded)
+        add_job(&tally, held.cell, held.slice, now_s - held.arrival_s, now_s - held.ready_s,
+                held.mbit, held.offloaded)

@@ -58,7 +58,7 @@ cdef inline void redraw(const Config* config, World* world, uint64_t key) noexce
         if user.presence == ACTIVE:
             user.stream = substream(substream(key, USERS), 2 * u)
             user.job_stream = substream(substream(key, USERS), 2 * u + 1)
-            if user.burst != NO_BURST and not world.bursts[user.burst].announced:
+            if user.burst >= 0 and not world.bursts[user.burst].announced:
                 user.burst = NO_BURST  # to an operator it is a session like any other
             draw_timers(config, world, u, tick - 1)
 

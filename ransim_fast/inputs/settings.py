@@ -140,10 +140,12 @@ def _check(value: Any, kind: msgspec.inspect.Type, key: str) -> None:
     if isinstance(kind, info.Metadata):
         _check(value, kind.type, key)
     elif isinstance(kind, info.UnionType) and value is not None:
-        _check(value, kind.types[0], key)
+        lists = [own for own in kind.types if isinstance(own, info.VarTupleType)]
+        others = [own for own in kind.types if own not in lists]
+        _check(value, (others if isinstance(value, str) else lists + others)[0], key)
     elif isinstance(kind, info.StructType) and isinstance(value, Mapping):
         prefix = f"{key}." if key else ""
-        fields = {field.name: field for field in kind.fields}
+        fields = {field.encode_name: field for field in kind.fields}
         for name, item in value.items():
             if name not in fields:
                 raise unknown(f"key in [{key}]" if key else "key", name, fields)
@@ -157,10 +159,17 @@ def _check(value: Any, kind: msgspec.inspect.Type, key: str) -> None:
                 raise InputError(f"{key}.{name}: a name is a letter, then up to 31 of a-z 0-9 _ -")
             _check(item, kind.value_type, f"{key}.{name}")
     elif isinstance(kind, info.VarTupleType):
+        if isinstance(kind.item_type, info.TupleType) and not isinstance(value, list | tuple):
+            raise InputError(f"{key} must be a name in quotes, or a list such as [[0, 1], [5, 2]]")
         if not isinstance(value, list | tuple):
             raise InputError(f"{key} is a list: write each entry under [[{key}]]")
         for index, item in enumerate(value):
             _check(item, kind.item_type, f"{key}[{index}]")
+    elif isinstance(kind, info.TupleType):
+        if not isinstance(value, list | tuple) or len(value) != len(kind.item_types):
+            raise InputError(f"{key} must be a list of {len(kind.item_types)}, not {value!r}")
+        for index, item in enumerate(value):
+            _check(item, kind.item_types[index], f"{key}[{index}]")
     elif isinstance(kind, info.LiteralType) and value not in kind.values:
         raise unknown(key, value, map(str, kind.values))
     elif isinstance(kind, info.IntType | info.FloatType):

@@ -3,12 +3,24 @@ import numpy as np
 from ransim_fast import Scenario
 
 NOMINAL = Scenario.load("nominal")
+ALARMS = {"kind": "poisson", "users": 2, "rate_hz": 40, "size_kbit": 1, "deadline_s": 0.01}
+FILES = {"kind": "full_buffer", "users": 2, "target_mbit_per_s": 6}
+EVERYTHING = NOMINAL.replace(
+    network={"lend_idle_share": True},
+    radio={"link": "lte", "scheduler": "fair"},
+    control={"delay_s": 0.3, "period_s": 0.2},
+    slices={
+        "alarms": ALARMS | {"weight": 0.3, "dedicated_share": 0.02, "target_on_time": 0.9},
+        "files": FILES | {"weight": 0.2, "min_share": 0.1, "max_share": 0.6},
+    },
+)
 
 
 def hold(simulator, theta, seconds):
     """Run under one θ, and return the fields by name."""
     theta = simulator.rule.default if theta is None else np.asarray(theta, float)
-    thetas = np.broadcast_to(theta, (len(simulator.seeds), seconds, *theta.shape))
+    steps = simulator.scenario.steps(seconds)
+    thetas = np.broadcast_to(theta, (len(simulator.seeds), steps, *theta.shape))
     return simulator.scenario.layout.view(simulator.run(thetas)[0])
 
 

@@ -116,3 +116,77 @@ def test_every_job_agrees_with_simpy(delay_s, seed):
     at_gpu = records[records["gpu_s"] > 0]
     assert len(set(at_gpu[["offloaded", "outcome"]].tolist())) == 6
     assert set(records["outcome"][records["slice"] == 0]) == {0, 1, 2}
+
+
+def fair_reference(scenario, arrivals, links, guaranteed):
+    """Each job's (seconds until it left, whether it was dropped), in one cell that lends."""
+    env, slices = simpy.Environment(initial_time=-5), list(scenario.slices.values())
+    shares = np.array(list(warmup_shares(scenario).values()))
+
+    def rate(job, jobs):
+        """Backlogged slices split the carrier by their guarantees, and their users equally."""
+        busy = list({other["slice"] for other in jobs})
+        claims = shares + 1e-3
+        spare = (1 - shares[busy].sum()) * claims[job["slice"]] / claims[busy].sum()
+        peers = sum(other["slice"] == job["slice"] for other in jobs)
+        return (shares[job["slice"]] + spare) / peers * scenario.radio.bandwidth_mhz * job["link"]
+
+    radio, turns = Server(env, rate), {slot: simpy.Resource(env) for slot in links}
+    results = np.full((len(arrivals), 2), np.nan)
+
+    def commands():
+        yield env.timeout(5)
+        for new in guaranteed:
+            radio.change(lambda new=new: np.copyto(shares, new))
+            yield env.timeout(1)
+
+    def life(index, arrival, mbit, slot, slice_index):
+        drop_s = slices[slice_index].deadline_s * scenario.network.drop_after_deadlines
+        yield env.timeout(arrival - env.now)
+        with turns[slot].request() as turn:
+            begun = turn in (yield turn | env.timeout(drop_s))
+            if begun:
+                job = {"id": index, "expiry": 1e3, "slice": slice_index, "link": links[slot]}
+                yield from radio.serve(job, mbit)
+        results[index] = env.now - arrival, not begun
+
+    env.process(commands())
+    for index, values in enumerate(arrivals[["arrival_s", "mbit", "slot", "slice"]].tolist()):
+        env.process(life(index, *values))
+    env.run(until=len(guaranteed))
+    return results
+
+
+def test_every_job_agrees_with_simpy_under_fair_sharing_and_lending():
+    common = {"weight": 1, "nominal_jobs_per_s": 1, "load": 0, "size_spread": 0.4}
+    joining = {"cell": 0, "start_s": 0, "duration_s": 100, "sessions": 3}
+    scenario = NOMINAL.replace(
+        network={"cells": 1, "lend_idle_share": True, "drop_after_deadlines": 2},
+        users={"speed_m_per_s": 0},
+        radio={"bandwidth_mhz": 3, "scheduler": "fair"},
+        control={"delay_s": 0, "period_s": 0.1},
+        groups={"count": 0},
+        slices={
+            "xr": common | {"rate_hz": 30, "deadline_s": 0.04},
+            "ai": common | {"kind": "poisson", "rate_hz": 6, "size_kbit": 200},
+            "voice": common | {"size_kbit": 10},
+        },
+        bursts=[joining | {"slice": name} for name in NOMINAL.slices],
+    )
+    simulator = Simulator(scenario, [2], "direct", record_jobs=True)
+    shares = np.random.default_rng(0).dirichlet([2, 2, 1], 12).astype("f4") * 0.9
+    ticks, ended = [], []
+    for share in shares.repeat(10, axis=0):
+        simulator.step([*share, 0, 0])
+        ticks.append(simulator.last_tick())
+        ended.append(simulator.jobs)
+    arrivals, ended = np.concatenate([tick.arrivals for tick in ticks]), np.concatenate(ended)
+    links = np.clip(0.75 * np.log2(1 + ticks[-1].gains[:, 0]), 0.25, 6)
+    expected = fair_reference(scenario, arrivals, dict(enumerate(links)), shares)
+
+    settled = arrivals["arrival_s"] < 9
+    expected = expected[settled][np.argsort(arrivals["arrival_s"][settled])]
+    ended = np.sort(ended[ended["arrival_s"] < 9], order="arrival_s")
+    np.testing.assert_allclose(ended["radio_s"], expected[:, 0], atol=2e-4)
+    np.testing.assert_array_equal(ended["outcome"] == 2, expected[:, 1])
+    assert np.bincount(ended["outcome"]).min() > 10

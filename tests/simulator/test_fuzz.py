@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 import pytest
-from helpers import NOMINAL, random_theta
+from helpers import EVERYTHING, NOMINAL, random_theta
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -16,6 +16,7 @@ from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.inputs import tables
 from ransim_fast.records import OUTCOMES
+from ransim_fast.rules import RULES
 from ransim_fast.scenario import PRESET_FOLDER
 
 info = msgspec.inspect
@@ -68,9 +69,9 @@ def values_by_key(kind, key=""):
     kind = kind.type if isinstance(kind, info.Metadata) else kind
     if isinstance(kind, info.StructType) and not key.endswith("trace"):
         for field in kind.fields:
-            yield from values_by_key(field.type, f"{key}.{field.name}".lstrip("."))
+            yield from values_by_key(field.type, f"{key}.{field.encode_name}".lstrip("."))
     elif isinstance(kind, info.DictType):
-        for name in NOMINAL.slices:
+        for name in EVERYTHING.slices:
             yield from values_by_key(kind.value_type, f"{key}.{name}")
     elif isinstance(kind, info.VarTupleType):
         yield from values_by_key(kind.item_type, f"{key}[0]")
@@ -104,11 +105,12 @@ def exercise(scenario, rule="queue"):
 @fuzzed
 @given(
     st.lists(st.one_of(*values_by_key(info.type_info(Scenario))), max_size=6),
-    st.sampled_from(["queue", "lookahead", "direct"]),
+    st.sampled_from(RULES),
+    st.sampled_from([NOMINAL, EVERYTHING]),
 )
-def test_any_values_in_range(changes, rule):
+def test_any_values_in_range(changes, rule, scenario):
     burst = {"slice": "ai", "cell": 0, "start_s": 1, "duration_s": 1, "sessions": 2}
-    base = NOMINAL.replace(bursts=[burst])
+    base = scenario.replace(bursts=[burst])
     if any(key.startswith("sites") for key, _ in changes):
         base = base.replace(sites=[{"x_m": 0, "y_m": 0}, {"x_m": 0, "y_m": 0}])
     with suppress(InputError):
