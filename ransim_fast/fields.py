@@ -28,6 +28,11 @@ class Field:
     def role(self) -> Literal["target", "condition"]:
         return "target" if self.likelihood else "condition"
 
+    @property
+    def over_steps(self) -> Literal["total", "last", "mean"]:
+        own = self.name.rpartition(".")[2]
+        return "total" if own in TOTALS else "last" if own in STOCKS else "mean"
+
 
 SLICE_FIELDS = (
     Field("arrivals", "jobs", "count", "traffic", "jobs that arrived", True),
@@ -58,6 +63,11 @@ CLOUD_FIELDS = (
 )
 GNB_SLICE_FIELDS = ("arrived_mbit", "queue_mbit", "sessions")
 GNB_CELL_FIELDS = ("utilization", "spectral_efficiency")
+# Over several steps, totals add up and stocks keep their last value. Other fields are means.
+TOTALS = ("arrivals", "arrived_mbit", "on_time", "late", "dropped", "cloud_done")
+TOTALS += ("served_mbit", "shortfall_mbit")
+STOCKS = ("queue_mbit", "hol_delay_s", "sessions", "edge_jobs", "edge_wait_s")
+STOCKS += ("announced_sessions", "jobs", "wait_s")
 COMMAND_STAGES = {"effective": "in effect", "pending": "issued"}
 
 
@@ -120,6 +130,17 @@ class Layout:
         """The columns of the targets that commands can change."""
         row = np.arange(self.width)
         return np.sort(np.r_[*(row[self.columns[f.name]] for f in self.targets if not f.exogenous)])
+
+    @cached_property
+    def _over_steps(self) -> np.ndarray:
+        fields = [*self.cell_fields * self.cells, *CLOUD_FIELDS]
+        return np.array([field.over_steps for field in fields])
+
+    def merged(self, rows: np.ndarray, stretch: float = 1.0) -> np.ndarray:
+        """(..., steps, width) as one step (..., width), which lasts `stretch` times as long."""
+        divisor = np.where(self._over_steps == "total", 1 / stretch, rows.shape[-2])
+        together = rows.sum(-2) / divisor.astype(rows.dtype)
+        return np.where(self._over_steps == "last", rows[..., -1, :], together)
 
     def split(self, rows: Array) -> tuple[Array, Array]:
         """(..., width) as (..., cells, cell fields) and (..., cloud fields)."""
