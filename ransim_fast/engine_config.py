@@ -145,20 +145,15 @@ def _slice(
 
 
 def _sites(scenario: Scenario) -> dict[str, Any]:
-    def per_site(key: str, default: float) -> np.ndarray:
-        given = [getattr(site, key) for site in scenario.sites] or [None] * scenario.cells
-        return np.array([default if value is None else value for value in given], float)
-
-    radio = scenario.radio
-    height_m = per_site("height_m", sites.PROPAGATION[radio.model].site_height_m)
+    height_m = sites.heights_m(scenario)
     intercepts_db, slopes = sites.loss_lines(scenario, height_m)
     x_m, y_m = sites.positions_m(scenario).T
     columns = {
         "x_m": x_m,
         "y_m": y_m,
         "height_gap_m2": (height_m - scenario.users.height_m) ** 2,
-        "budget_db": per_site("power_dbm", radio.power_dbm) - radio.noise_dbm,
-        "load": per_site("load", 1),
+        "budget_db": sites.budgets_db(scenario),
+        "load": sites.by_site(scenario, "load", 1),
     }
     return {name: _padded(values.tolist(), "cells") for name, values in columns.items()} | {
         "loss_at_1m_db": [_padded(line, "cells") for line in intercepts_db.tolist()],
@@ -231,15 +226,11 @@ def _link(scenario: Scenario) -> dict[str, Any]:
 
 
 def _scheduling(scenario: Scenario) -> dict[str, bool]:
-    """Plain FIFOs are served one by one, which is quicker; anything more, from event to event."""
-    fair = scenario.radio.scheduler == "fair"
-    has_quotas = any(item.has_quotas for item in scenario.slices.values())
-    is_timed = any(links.timing_of(scenario.radio))
     return {
         "lend_idle_share": scenario.network.lend_idle_share,
-        "fair": fair,
-        "has_quotas": has_quotas,
-        "by_event": fair or has_quotas or is_timed or bool(scenario.layout.buffers),
+        "fair": scenario.radio.scheduler == "fair",
+        "has_quotas": any(item.has_quotas for item in scenario.slices.values()),
+        "by_event": scenario.is_served_by_event,
     }
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ransim_fast import sections
+from ransim_fast import links, sections
 from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
@@ -104,6 +104,13 @@ class Scenario(Section, frozen=True, kw_only=True):
     def shared_s(self) -> int:
         """The whole seconds inside the delay, which no plan can change."""
         return math.floor(self.control.delay_s)
+
+    @property
+    def is_served_by_event(self) -> bool:
+        """Plain FIFOs are served one by one, which is quicker; anything more, all at once."""
+        is_plain = self.radio.scheduler == "fifo" and not any(links.timing_of(self.radio))
+        items = self.slices.values()
+        return not is_plain or any(item.has_quotas or item.kind == "full_buffer" for item in items)
 
     @property
     def period_ticks(self) -> int:

@@ -70,3 +70,27 @@ def loss_lines(scenario: Scenario, height_m: np.ndarray) -> tuple[np.ndarray, np
     blocked -= model.nlos_height_slope * (user_m - 1.5)
     intercepts = np.stack([near, far, np.full_like(height_m, blocked)])
     return intercepts, np.array([model.los_slope, 40, model.nlos_slope])
+
+
+def by_site(scenario: Scenario, key: str, default: float) -> np.ndarray:
+    """A key of the listed sites, or `default` where it is unset."""
+    given = [getattr(site, key) for site in scenario.sites] or [None] * scenario.cells
+    return np.array([default if value is None else value for value in given], float)
+
+
+def heights_m(scenario: Scenario) -> np.ndarray:
+    return by_site(scenario, "height_m", PROPAGATION[scenario.radio.model].site_height_m)
+
+
+def budgets_db(scenario: Scenario) -> np.ndarray:
+    """Each site's full power over the noise."""
+    return by_site(scenario, "power_dbm", scenario.radio.power_dbm) - scenario.radio.noise_dbm
+
+
+def snr_db(scenario: Scenario, ground_m: np.ndarray) -> np.ndarray:
+    """At distances (..., cells) from the sites, at full power and without shadowing."""
+    height_m = heights_m(scenario)
+    intercepts_db, slopes = loss_lines(scenario, height_m)
+    distance_m = np.hypot(ground_m.clip(10), height_m - scenario.users.height_m)
+    loss_db = intercepts_db + slopes[:, None] * np.log10(distance_m)[..., None, :]
+    return budgets_db(scenario) - loss_db.max(-2)
