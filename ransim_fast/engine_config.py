@@ -127,6 +127,7 @@ def _slice(
         "deadline_s": item.deadline_s,
         "drop_s": item.deadline_s * scenario.network.drop_after_deadlines,
         "rate_hz": rate_hz,
+        "trailing_slots": links.trailing_slots(scenario.radio, rate_hz),
         "users": item.users or 0,
         "dedicated_share": item.dedicated_share or 0,
         "min_share": item.least_share,
@@ -204,6 +205,7 @@ def _link(scenario: Scenario) -> dict[str, Any]:
         SIZES["link_lowest_db"] + np.arange(SIZES["link_points"]) / SIZES["link_points_per_db"]
     )
     lost = max(timing.block_error_rate, 1e-30)  # far below any draw
+    group_s = links.least_grant_s(radio)
     blocks = np.arange(SIZES["harq_slots"] + 1).clip(1)
     return {
         "efficiency_scale": radio.efficiency_scale,
@@ -212,6 +214,7 @@ def _link(scenario: Scenario) -> dict[str, Any]:
         "nominal_efficiency": min(radio.nominal_efficiency, links.best_efficiency(radio))
         if radio.link != "shannon"
         else radio.nominal_efficiency,
+        "least_served_efficiency": links.least_served_efficiency(radio),
         "tabulated": radio.link != "shannon" or timing.block_error_rate > 0,
         "link_curve": links.efficiency(radio, grid_db).tolist(),
         "air": {
@@ -221,7 +224,12 @@ def _link(scenario: Scenario) -> dict[str, Any]:
             "harq_slots": timing.slot_s and round(timing.retransmit_s / timing.slot_s),
             "rounds_per_log2": 1 / math.log2(lost),
             "log2_any_lost": np.log2(-np.expm1(blocks * math.log1p(-lost))).tolist(),
+            "header_mbit": links.LTE_HEADER_MBIT * (radio.link == "lte"),
+            "group_s": group_s,
+            "groups_per_s": group_s and 1 / group_s,
         },
+        "is_lte": radio.link == "lte",
+        "adaptation": links.ADAPTATION[scenario.network.lend_idle_share]._asdict(),
     }
 
 

@@ -35,6 +35,7 @@ cdef struct Slice:
     int users  # pinned in each cell, or 0
     int buffer_column  # of a full buffer's own fields, within a cell
     float dedicated_share, min_share, max_share
+    float trailing_slots  # for which a user's earlier jobs can still hold one up
     double deadline_s, drop_s, rate_hz, mean_mbit, session_mbit_per_s
     double peak_sessions  # in a cell of load 1 at the top of its drift
     double session_ticks, spurt_ticks, silence_ticks
@@ -57,6 +58,12 @@ cdef struct Air:
     float processing_s, harq_slots
     float rounds_per_log2  # 1 / log2(block error rate)
     float log2_any_lost[HARQ_SLOTS + 1]  # the chance of losing a block, among so many
+    float group_s, groups_per_s  # the least airtime that can be granted; both 0 if any can
+    float header_mbit
+
+# How a link adapts to neighbours that send in bursts. `ransim_fast.links` explains each.
+cdef struct Adaptation:
+    float measuring, reported, hit, per_block, fragility, combining, crowding
 
 # All that a rule may know about the scenario.
 cdef struct Setting:
@@ -95,9 +102,12 @@ cdef struct Config:
     float efficiency_scale, min_efficiency, max_efficiency, nominal_efficiency
     float shadow_keep, shadow_sd_db, shadow_step_db
     float normal[QUANTILES]
+    float least_served_efficiency  # below it a user is out of range, and takes no airtime
     bint tabulated
     float link_curve[LINK_POINTS]
     Air air
+    bint is_lte  # with its collisions and its proportional-fair scheduler
+    Adaptation adaptation
     # scheduling
     bint lend_idle_share, fair, has_quotas
     bint by_event  # served by `sharing`, not `queues`

@@ -19,6 +19,7 @@ cdef struct CellTick:
     Queue* queues  # [slice]
     double start_s
     int cell
+    float crowded  # see `air_delay_s`
 
 
 cdef inline const Job* job_at(
@@ -64,8 +65,8 @@ cdef inline void deliver(const CellTick* now, int s, const Flow* flow, float at_
     cdef Queue* queue = &now.queues[s]
     cdef float queued_s = at_s - flow.arrival_s
     cdef float air_s = air_delay_s(
-        &config.air, flow.job, now.world.head.offload_key + flow.tick, job_time_s(flow.job),
-        queued_s, at_s - flow.begin_s)
+        config, now.scratch, s, flow.job, flow.mbit, now.world.head.offload_key + flow.tick,
+        queued_s, at_s - flow.begin_s, now.crowded)
     cdef bint is_late = queued_s + air_s > <float>config.slice[s].deadline_s
     queue.whole_mbit -= flow.mbit
     queue.delivered_mbit += flow.mbit

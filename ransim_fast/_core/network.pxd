@@ -8,7 +8,7 @@ from .gpu cimport serve_gpus
 from .queues cimport backlog_mbit, drain, lend_idle_share
 from .radio cimport update_links
 from .records cimport Recorder
-from .sharing cimport share_cell
+from .sharing cimport share_cell, weigh_users
 from .state cimport Cell, Flow, Network, Queue, Scratch, Source, World
 
 
@@ -44,11 +44,13 @@ cdef inline void serve(
     for c in range(config.cells):
         power[c] = from_db(commands[c].power_db)
     update_links(config, world, network, power, scratch)
+    if config.by_event:
+        weigh_users(config, world, network, scratch)
 
     cdef const Source* source = world.sources
     cdef Queue* queue = network.queues
     cdef Cell* cell
-    cdef CellTick now = CellTick(config, world, network, scratch, recorder, queue, start_s, 0)
+    cdef CellTick now = CellTick(config, world, network, scratch, recorder, queue, start_s, 0, 0)
     cdef float airtime_s
     scratch.flows_read = scratch.flows_kept = 0
     for c in range(config.cells):
@@ -57,6 +59,8 @@ cdef inline void serve(
         now.cell = c
         now.queues = queue
         if config.by_event:
+            now.crowded = cell.repeated_s * TICKS_PER_S * config.adaptation.crowding
+            cell.repeated_s = 0
             airtime_s = share_cell(&now, commands[c].share)
         else:
             airtime_s = drain_cell(&now, commands[c])

@@ -1,9 +1,8 @@
 # Gains from TR 38.901 path loss, and spectral efficiency from load-coupled SINR:
 #   SINR = power[serving] gain[serving] / (noise + sum over the others of power utilisation gain)
+from .adaptation cimport adapt_to_bursts, read_curve
 from .checks cimport checked
-from .config cimport (
-    LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, QUANTILES, Config, Sites,
-)
+from .config cimport MAX_CELLS, QUANTILES, Config, Sites
 from .fastmath cimport fast_log2, from_db, higher, lower
 from .random cimport below
 from .state cimport Network, Scratch, User, World
@@ -55,23 +54,16 @@ cdef inline int refresh_gains(const Config* config, World* world, int u, bint bo
     return strongest
 
 
-cdef inline float read_curve(const float* curve, float sinr) noexcept nogil:
-    cdef float sinr_db = <float>3.0103 * fast_log2(higher(sinr, 1e-30))
-    cdef float at = lower(higher((sinr_db - <int>LINK_LOWEST_DB) * <int>LINK_POINTS_PER_DB, 0), LINK_POINTS - 2)
-    cdef int point = <int>at
-    return curve[point] + (at - point) * (curve[point + 1] - curve[point])
-
-
-cdef inline void update_links(
-    const Config* config, const World* world, Network* network, const float* power, Scratch* scratch
+cdef inline void adapt_to_mean(
+    const Config* config, const World* world, const Network* network, const float* power,
+    Scratch* scratch,
 ) noexcept nogil:
-    """Every user's spectral efficiency for this tick, from last tick's utilisation."""
+    """Each other cell interferes steadily, by its power x its utilisation."""
     cdef int users = (world.head.user_end + 3) & ~3, u, c
     cdef float* efficiency = scratch.efficiency
     cdef float* unwanted = scratch.seconds_per_mbit  # borrowed until the last loop
     cdef const float* gain
     cdef float activity, value
-    checked(users, config.user_capacity + 1)
 
     for u in range(users):
         unwanted[u] = 1
@@ -94,6 +86,19 @@ cdef inline void update_links(
         value = lower(higher(value, floor), ceiling)
         efficiency[u] = value
         unwanted[u] = <float>1 / (bandwidth_mhz * value)
+
+
+cdef inline void update_links(
+    const Config* config, const World* world, Network* network, const float* power, Scratch* scratch
+) noexcept nogil:
+    """Every user's spectral efficiency for this tick, from last tick's utilisation."""
+    cdef int users = (world.head.user_end + 3) & ~3, u, c
+    cdef const float* efficiency = scratch.efficiency
+    checked(users, config.user_capacity + 1)
+    if config.is_lte:
+        adapt_to_bursts(config, world, network, power, scratch)
+    else:
+        adapt_to_mean(config, world, network, power, scratch)
 
     # A cell reports the mean over its users. Scattered sums are far quicker in integers.
     cdef long long total[MAX_CELLS]

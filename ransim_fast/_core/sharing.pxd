@@ -1,8 +1,9 @@
 # One cell's tick, from event to event: an arrival, or a job's end. Between events the backlogged
-# slices split the carrier by their quotas, and each slice's flows split its share equally.
-# A slice's clock reads the airtime that each of its flows has had, so a job ends at a fixed reading.
+# slices split the carrier by their quotas, and each slice's flows split its share by their weights.
+# A slice's clock reads the airtime that a flow of weight 1 has had, so a job ends at a fixed reading.
 from libc.math cimport INFINITY
 
+from .air cimport whole_groups_s
 from .checks cimport checked
 from .config cimport FULL_BUFFER, MAX_SLICES, Config, tick_s
 from .fastmath cimport higher, lower
@@ -10,7 +11,7 @@ from .flows cimport CellTick, deliver, discard, expire_waiting, promote, take_he
 from .jobs cimport Job, job_time_s, job_user
 from .queues cimport first_job_of
 from .quotas cimport split_carrier
-from .state cimport LINGERING, Cursor, Flow, Queue, Sender, Split
+from .state cimport LINGERING, Cursor, Flow, Network, Queue, Scratch, Sender, Split, World
 
 cdef struct Lane:  # one slice
     Flow* flows
@@ -18,9 +19,30 @@ cdef struct Lane:  # one slice
     const Job* coming
     const Job* end
     float coming_s, clock_s, airtime_s
-    float per_flow  # 1 / count
+    float weights, per_weight  # the sum over its flows, and its inverse
     float soonest_s  # the clock's reading at which `soonest` ends
     int count, soonest
+
+
+cdef inline void weigh_users(
+    const Config* config, const World* world, Network* network, Scratch* scratch
+) noexcept nogil:
+    """Equal weights, but for a user who is out of range, and for LTE's proportional fairness.
+
+    That serves first whoever has had the least airtime lately. A steep weight on a longer memory
+    does the same without swinging from tick to tick.
+    """
+    cdef int users = (world.head.user_end + 3) & ~3, u
+    cdef float* weight = scratch.weight
+    cdef const float* efficiency = scratch.efficiency
+    cdef float least = config.least_served_efficiency, usage
+    for u in range(users):
+        weight[u] = efficiency[u] >= least
+    cdef float* used_s = network.used_s
+    for u in range(users if config.is_lte and config.fair else 0):
+        used_s[u] = <float>0.75 * used_s[u] + <float>1e-3
+        usage = used_s[u] * used_s[u]
+        weight[u] *= <float>1e-4 / (usage * usage)
 
 
 cdef inline float work_s(const CellTick* now, const Flow* flow) noexcept nogil:
@@ -28,15 +50,30 @@ cdef inline float work_s(const CellTick* now, const Flow* flow) noexcept nogil:
     return flow.left_mbit * now.scratch.seconds_per_mbit[user]
 
 
+cdef inline float on_clock_s(const Flow* flow, float airtime_s) noexcept nogil:
+    return airtime_s / flow.weight if flow.weight else <float>INFINITY
+
+
+cdef inline void charge(const CellTick* now, int user, float airtime_s) noexcept nogil:
+    if now.config.is_lte:
+        now.network.used_s[user] += airtime_s
+        now.network.cells[now.cell].repeated_s += airtime_s * now.scratch.collisions.repeated[user]
+
+
 cdef inline void find_soonest(Lane* lane) noexcept nogil:
-    cdef float least_s = INFINITY
+    """It also sets the clock back to zero, as the weights differ by more than a float can hold."""
+    cdef float least_s = INFINITY, weights = 0
     cdef int best = 0, i
     for i in range(lane.count):
+        lane.flows[i].end_s -= lane.clock_s
+        weights += lane.flows[i].weight
         best = i if lane.flows[i].end_s < least_s else best
         least_s = lower(lane.flows[i].end_s, least_s)
     lane.soonest = best
     lane.soonest_s = least_s
-    lane.per_flow = <float>1 / max(lane.count, 1)
+    lane.clock_s = 0
+    lane.weights = weights
+    lane.per_weight = <float>1 / higher(weights, 1e-10)
 
 
 cdef inline void look_ahead(Lane* lane) noexcept nogil:
@@ -52,7 +89,8 @@ cdef inline void open_lane(const CellTick* now, int s, Lane* lane) noexcept nogi
     lane.clock_s = lane.airtime_s = 0
     for i in range(lane.count):
         lane.flows[i] = now.network.flows[now.scratch.flows_read + i]
-        lane.flows[i].end_s = work_s(now, &lane.flows[i])
+        lane.flows[i].weight = now.scratch.weight[job_user(lane.flows[i].job)]
+        lane.flows[i].end_s = on_clock_s(&lane.flows[i], work_s(now, &lane.flows[i]))
     now.scratch.flows_read += lane.count
     find_soonest(lane)
     lane.first = lane.coming = first_job_of(now.config, now.world, now.cell, s, 0)
@@ -77,18 +115,22 @@ cdef inline void arrive(const CellTick* now, int s, Lane* lane, float at_s) noex
         return
     take_head(now, s, flow, job, tick, at_s)
     flow.waiting = 0
-    flow.end_s = lane.clock_s + work_s(now, flow)
+    flow.weight = now.scratch.weight[job_user(flow.job)]
+    find_soonest(lane)
+    flow.end_s = on_clock_s(flow, whole_groups_s(
+        &now.config.air, flow.mbit, now.scratch.seconds_per_mbit[job_user(flow.job)]))
     lane.soonest = found if flow.end_s < lane.soonest_s else lane.soonest
     lane.soonest_s = lower(flow.end_s, lane.soonest_s)
     lane.count += 1
-    lane.per_flow = <float>1 / lane.count
+    lane.weights += flow.weight
+    lane.per_weight = <float>1 / higher(lane.weights, 1e-10)
 
 
 cdef inline void replace_head(
     const CellTick* now, int s, Lane* lane, Flow* flow, float at_s
 ) noexcept nogil:
     if flow.waiting and promote(now, s, flow, at_s):
-        flow.end_s = lane.clock_s + work_s(now, flow)
+        flow.end_s = lane.clock_s + on_clock_s(flow, work_s(now, flow))
     else:
         lane.count -= 1
         flow[0] = lane.flows[lane.count]
@@ -108,14 +150,16 @@ cdef inline void close_lane(const CellTick* now, int s, Lane* lane) noexcept nog
     """Discard what is too old, and keep the other flows for the next tick."""
     cdef Queue* queue = &now.queues[s]
     cdef Flow* flow
-    cdef float end_s = tick_s(), left_s, drop_s = now.config.slice[s].drop_s
+    cdef float end_s = tick_s(), left_s, whole_s, drop_s = now.config.slice[s].drop_s
     cdef int i = 0
     queue.sent_mbit = queue.hol_delay_s = 0
     while i < lane.count:
         flow = &lane.flows[i]
-        left_s = higher(flow.end_s - lane.clock_s, 0)
-        if lane.clock_s + work_s(now, flow) > flow.end_s:
-            flow.left_mbit = lower(flow.left_mbit * left_s / work_s(now, flow), flow.left_mbit)
+        whole_s = work_s(now, flow)
+        if lane.clock_s + on_clock_s(flow, whole_s) > flow.end_s:
+            left_s = lower(higher(flow.end_s - lane.clock_s, 0) * flow.weight, whole_s)
+            flow.left_mbit *= left_s / whole_s
+            charge(now, job_user(flow.job), whole_s - left_s)
         if is_given_up(now, s, flow):
             discard(now, s, flow.job, flow.mbit, flow.arrival_s,
                     flow.arrival_s + drop_s if flow.left_mbit == flow.mbit else end_s)
@@ -133,15 +177,24 @@ cdef inline void close_lane(const CellTick* now, int s, Lane* lane) noexcept nog
     queue.whole_mbit *= lane.count > 0
 
 
+cdef inline int buffers_in_range(const CellTick* now, int s) noexcept nogil:
+    cdef const int* first = now.world.first_sender[s] + now.cell
+    cdef int count = 0, i
+    for i in range(first[0], first[1]):
+        count += now.scratch.weight[now.world.senders[s][i].user] > 0
+    return count
+
+
 cdef inline void fill_buffers(const CellTick* now, int s, float airtime_s) noexcept nogil:
-    """A full-buffer slice's users split its airtime equally."""
+    """A full-buffer slice's users split its airtime equally, if they are in range."""
     cdef const int* first = now.world.first_sender[s] + now.cell
     cdef const Sender* senders = now.world.senders[s]
     cdef Queue* queue = &now.queues[s]
     cdef float target_mbit = now.config.slice[s].session_mbit_per_s * tick_s(), mbit
-    cdef int i
+    cdef int sharing = max(buffers_in_range(now, s), 1), i
     for i in range(first[0], first[1]):
-        mbit = airtime_s / ((first[1] - first[0]) * now.scratch.seconds_per_mbit[senders[i].user])
+        mbit = airtime_s / (sharing * now.scratch.seconds_per_mbit[senders[i].user])
+        charge(now, senders[i].user, airtime_s / sharing)
         queue.delivered_mbit += mbit
         queue.served_mbit += mbit
         queue.shortfall_mbit += higher(target_mbit - mbit, 0)
@@ -173,10 +226,10 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
     now.scratch.turn += 1
     for s in range(slices):
         open_lane(now, s, &lanes[s])
-        always |= (config.slice[s].kind == FULL_BUFFER) << s
+        always |= (config.slice[s].kind == FULL_BUFFER and buffers_in_range(now, s) > 0) << s
     backlogged = always
     for s in range(slices):
-        backlogged |= (lanes[s].count > 0) << s
+        backlogged |= (lanes[s].weights > 0) << s
 
     while True:
         # An event is 2 × slice for an arrival, or one more for a job's end.
@@ -184,7 +237,7 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
         next_s, event = tick_s(), -1
         for s in range(slices):
             lane = &lanes[s]
-            end_s = at_s + (lane.soonest_s - lane.clock_s) * (max(lane.count, 1) * split.slowdown[s])
+            end_s = at_s + (lane.soonest_s - lane.clock_s) * (higher(lane.weights, 1e-10) * split.slowdown[s])
             if not config.fair and lane.count:  # a FIFO gives up even in mid-service
                 end_s = lower(end_s, lane.flows.arrival_s + <float>config.slice[s].drop_s)
             event = 2 * s + (end_s <= lane.coming_s) if lower(end_s, lane.coming_s) < next_s else event
@@ -193,7 +246,7 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
         for s in range(slices):
             used_s = (next_s - at_s) * split.share[s]
             lanes[s].airtime_s += used_s
-            lanes[s].clock_s += used_s * lanes[s].per_flow
+            lanes[s].clock_s += used_s * lanes[s].per_weight
         at_s = next_s
         if event < 0:
             break
@@ -204,18 +257,19 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
             flow = &lane.flows[checked(lane.soonest, lane.count)]
             if config.fair or at_s < flow.arrival_s + <float>config.slice[s].drop_s:
                 deliver(now, s, flow, at_s)
+                charge(now, job_user(flow.job), work_s(now, flow))
             else:
                 discard(now, s, flow.job, flow.mbit, flow.arrival_s, at_s)
             replace_head(now, s, lane, flow, at_s)
             find_soonest(lane)
-            backlogged &= ~((lane.count == 0) << s)
+            backlogged &= ~((lane.weights == 0) << s)
         else:
             arrive(now, s, lane, at_s)
-            backlogged |= 1 << s
+            backlogged |= (lane.weights > 0) << s
 
     for s in range(slices):
         close_lane(now, s, &lanes[s])
-        if always >> s & 1:
+        if config.slice[s].kind == FULL_BUFFER:
             fill_buffers(now, s, lanes[s].airtime_s)
         now.queues[s].airtime_s += lanes[s].airtime_s
         total_s += lanes[s].airtime_s

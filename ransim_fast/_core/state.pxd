@@ -96,6 +96,7 @@ cdef struct Flow:
     float mbit, left_mbit
     float arrival_s, begin_s  # from the start of the tick being served
     float end_s  # on its slice's clock
+    float weight
     int tick  # in which the head arrived
     int waiting  # jobs behind the head
     Cursor next  # the first of those
@@ -117,6 +118,7 @@ cdef struct Cell:
     Measurement measured
     double edge_free_s
     float efficiency_sum, utilization_sum, energy_sum, offload
+    float repeated_s  # of the last tick's airtime, that of retransmissions after collisions
     int cloud_done
 
 cdef struct GpuJob:
@@ -135,6 +137,7 @@ cdef struct Network:
     NetworkHead* head
     Cell* cells
     Queue* queues  # [cell][slice]
+    float* used_s  # [user] its airtime, fading from tick to tick, with lte
     Flow* flows  # ordered by cell, then slice
     GpuJob* gpu_jobs
 
@@ -147,10 +150,19 @@ cdef struct Episode:
     Control control
     Network network
 
+# What the neighbours' bursts do to each user's blocks in this tick, with lte. All are [user].
+cdef struct Collisions:
+    float* exposed  # the chance that a block is coded too lightly to survive a burst
+    float* hit  # that it meets one
+    float* again  # that its retransmission fails too
+    float* repeated  # the share of the user's airtime that goes on retransmissions
+
 # Working memory for one call.
 cdef struct Scratch:
     float* efficiency  # [user]
     float* seconds_per_mbit  # [user] with the whole carrier
+    float* weight  # [user] its claim on its slice's airtime; 0 while out of range
+    Collisions collisions
     int* fixed_point  # [user]
     int* sharing  # [gpu job] those on the cloud processor
     Command* effective_sum  # [cell]
@@ -210,6 +222,7 @@ cdef inline void bind_network(const Config* config, Arena* arena, Network* netwo
     network.head = <NetworkHead*>carve(arena, sizeof(NetworkHead))
     network.cells = <Cell*>carve(arena, config.cells * sizeof(Cell))
     network.queues = <Queue*>carve(arena, config.cells * config.slices * sizeof(Queue))
+    network.used_s = <float*>carve(arena, config.is_lte * config.user_capacity * sizeof(float))
     network.flows = <Flow*>carve(arena, config.flow_capacity * sizeof(Flow))
     network.gpu_jobs = <GpuJob*>carve(arena, config.gpu_capacity * sizeof(GpuJob))
 
@@ -229,6 +242,12 @@ cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scrat
     scratch.rule_faults = scratch.turn = 0
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
+    scratch.weight = <float*>carve(&arena, config.by_event * config.user_capacity * sizeof(float))
+    cdef size_t lte_bytes = config.is_lte * config.user_capacity * sizeof(float)
+    scratch.collisions.exposed = <float*>carve(&arena, lte_bytes)
+    scratch.collisions.hit = <float*>carve(&arena, lte_bytes)
+    scratch.collisions.again = <float*>carve(&arena, lte_bytes)
+    scratch.collisions.repeated = <float*>carve(&arena, lte_bytes)
     scratch.fixed_point = <int*>carve(&arena, config.user_capacity * sizeof(int))
     scratch.sharing = <int*>carve(&arena, config.gpu_capacity * sizeof(int))
     scratch.effective_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
