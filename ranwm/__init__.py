@@ -1,5 +1,6 @@
 """World models for controlling wireless networks. Names load on first use, and torch with them."""
 
+# ruff: noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +13,6 @@ if TYPE_CHECKING:
     from ranwm.ran.data.dataset import load_dataset
     from ranwm.ran.episodes import run_episodes
 
-__all__ = [
-    "Fixed",
-    "Oracle",
-    "Planner",
-    "Search",
-    "load_controller",
-    "load_dataset",
-    "run_episodes",
-]
 __version__ = "0.2.0"
 
 _HOMES = {
@@ -32,6 +24,7 @@ _HOMES = {
     "load_dataset": "ran.data.dataset",
     "run_episodes": "ran.episodes",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

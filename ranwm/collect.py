@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Rule, Scenario, Simulator, capacity
+from ransim_fast import InputError, Rule, Scenario, Simulator
 from ransim_fast.errors import whole_number
 from ransim_fast.scenario import PRESETS
-from ransim_fast.threads import spans
 from ranwm import cli
 from ranwm.cli.arguments import Scenarios
 from ranwm.ran.control import briefing
@@ -17,16 +16,15 @@ from ranwm.ran.control.baselines import baseline
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.data import dataset
-from ranwm.ran.data.simulate import Recipe, simulate
-from ranwm.ran.episodes import batch_size
+from ranwm.ran.data.simulate import Recipe, plan_shards, simulate
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.variations import widen
+from ranwm.reporting.terminal import show_data_set as show
 from ranwm.runtime import seeds, storage
+from ranwm.runtime.jobs import Job
+from ranwm.runtime.shards import write_dataset
 from ranwm.runtime.sources import digest_of
-
-SHARD_BYTES = 32 << 20
-MAX_EPISODE_BYTES = 1 << 30
 
 
 def collect(
@@ -69,8 +67,7 @@ def collect(
         threads: Every core if unset. The result does not depend on it.
         cluster: The address of a Dask scheduler, to run on its workers.
     """
-    options = storage.deciding(locals())
-    out = Path(out)
+    job = Job("collect", locals())
     all_seeds, scenarios = seeds.episode_seeds(seed, episodes), load_scenarios(scenario)
     first = scenarios[0]
     if whole_number("variations", variations, 0, 10_000):
@@ -90,9 +87,7 @@ def collect(
         whole_number("horizon_s", horizon_s, first.shared_s + 1, 60),
     )
     box = Rule.named(behaviour.rule, first)
-    shards = _plan_shards(out, scenarios, all_seeds, recipe)
-    job = {
-        "command": storage.command_line("collect", **options),
+    settings = {
         **describe_rule(box),
         "controller_digest": digest_of(controller),
         "theta": dict(zip(box.names, behaviour.baseline_theta(first).tolist(), strict=True)),
@@ -101,13 +96,13 @@ def collect(
         "controller_seeds": [[s.start, s.stop] for s in behaviour.seen_seeds],
         **storage.describe(scenarios),
     }
-    return dataset.write_dataset(
+    return write_dataset(
         job,
         dataset.KIND,
-        shards,
+        settings,
+        plan_shards(job.folder, scenarios, all_seeds, recipe),
         dataset.array_names(branches > 0),
         lambda shard: simulate(behaviour, box.name, shard.scenario, shard.seeds, recipe),
-        threads,
         cluster,
     )
 
@@ -126,26 +121,6 @@ def _behaviour(
         return controller, controller.search.per_cell
     theta, _ = controller.act(briefing.start(controller, scenarios[0], [0]), trial.history)
     return controller, np.ndim(theta) == 3
-
-
-def _plan_shards(
-    out: Path, scenarios: list[Scenario], all_seeds: range, recipe: Recipe
-) -> list[dataset.Shard]:
-    shards: list[dataset.Shard] = []
-    for turn, scenario in enumerate(scenarios):
-        own = all_seeds[turn :: len(scenarios)]
-        rows_per_s = 1 + recipe.branches * recipe.horizon_s / 2 / recipe.branch_every_s
-        episode_bytes = 4 * scenario.layout.width * scenario.control.episode_s * rows_per_s
-        capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
-        size = max(1, min(batch_size(scenario), int(SHARD_BYTES / episode_bytes)))
-        for part in spans(len(own), size):
-            shards.append(dataset.Shard(out, len(shards), scenario, own[part]))
-    return shards
-
-
-def show(result: dict[str, Any]) -> None:
-    print(f"{result['episodes']} episodes are in {result['out']}")
-    print(f"digest {result['digest']}")
 
 
 if __name__ == "__main__":

@@ -2,29 +2,28 @@
 
 import itertools
 import time
-import tomllib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError, Scenario
-from ransim_fast.errors import require_distinct, whole_number
+from ransim_fast.errors import whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
+from ranwm.ran.assess.sweep_points import scenario_at, values_by_key
 from ranwm.ran.control import briefing
 from ranwm.ran.controllers import load_controller, load_controllers
 from ranwm.ran.glossary import description_of
-from ranwm.ran.scenarios import load_scenarios
 from ranwm.ran.sweep_report import of_sweep
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
-
-MAX_POINTS = 1000
 
 
 @exporting(of_sweep)
@@ -60,12 +59,16 @@ def sweep(
         report: A new file for the figures too: .html, .pdf or .svg.
         table: A new file for the tables: .tex or .md.
     """
-    options = storage.deciding(locals())
-    del options["report"], options["table"]  # a sweep resumes whatever they are
+    out = Path(out or time.strftime("runs/sweep-%Y%m%d-%H%M%S"))
+    arguments = dict(locals())
     where: dict[str, Any] = {"threads": threads, "cluster": cluster}
-    base, named, varied = Scenario.load(scenario), load_controllers(controllers), _parse(vary)
+    base, named, varied = (
+        Scenario.load(scenario),
+        load_controllers(controllers),
+        values_by_key(vary),
+    )
     points = [dict(zip(varied, own, strict=True)) for own in itertools.product(*varied.values())]
-    scenes = [_vary(base, point) for point in points]
+    scenes = [scenario_at(base, point) for point in points]
     refusals = [_refusals(named, scene) for scene in scenes]
     for place, name in enumerate(named):
         causes = [refused[name] for refused in refusals if name in refused]
@@ -75,28 +78,25 @@ def sweep(
     seeds.episode_seeds(seeds.TUNING, tuning_episodes)
     whole_number("generations", generations, 1, 100_000)
 
-    out = Path(out or time.strftime("runs/sweep-%Y%m%d-%H%M%S"))
-    job = {
-        "command": storage.command_line("sweep", **options | {"controllers": list(named)}),
-        "points": points,
-        "episode_cost": "with overdue jobs",
-        "controllers": [digest_of(name) for name in named],
-        **storage.describe([base]),
-    }
-    storage.claim(out, job)
-    rows: list[dict[str, Any]] = []
-    for index, (point, scene, refused) in enumerate(zip(points, scenes, refusals, strict=True)):
-        if not (done := out / f"point-{index}.checkpoint").exists():
-            progress.note(scene.name)
-            own = {name: c for name, c in named.items() if name not in refused}
-            for place, (name, fixed) in enumerate(named.items()):
-                if retune and fixed.is_constant:
-                    folder = out / f"retuned-{index}-{place}"
-                    size = {"episodes": tuning_episodes, "generations": generations}
-                    storage.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)
-                    own[name] = load_controller(folder)
-            storage.write_json(done, evaluate(own, [scene], episodes, seed, **where))
-        rows += [point | _row(*pair) for pair in storage.read_json(done)["controllers"].items()]
+    def evaluate_at(index: int) -> dict[str, Any]:
+        scene = scenes[index]
+        progress.note(scene.name)
+        own = {name: c for name, c in named.items() if name not in refusals[index]}
+        for place, (name, fixed) in enumerate(named.items()):
+            if retune and fixed.is_constant:
+                folder = out / f"retuned-{index}-{place}"
+                size = {"episodes": tuning_episodes, "generations": generations}
+                storage.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)
+                own[name] = load_controller(folder)
+        return evaluate(own, [scene], episodes, seed, **where)
+
+    job = Job("sweep", arguments | {"controllers": list(named)})
+    settings = {"points": points, "controllers": [digest_of(name) for name in named]}
+    job.claim(episode_cost="with overdue jobs", **settings, **storage.describe([base]))
+    rows = []
+    for index, point in enumerate(points):
+        found = storage.checkpointed(out, f"point-{index}", partial(evaluate_at, index))
+        rows += [point | _row(*pair) for pair in found["controllers"].items()]
 
     result = {
         "scenario": base.name,
@@ -112,45 +112,8 @@ def sweep(
     for name, content in {"sweep.csv": as_csv(shown), "sweep.html": as_figures(shown)}.items():
         with storage.atomic(out / name) as file:
             file.write(content)
-    storage.finish(out, "sweep", result | job)
+    job.finish("sweep", result)
     return result | {"csv": str(out / "sweep.csv"), "plot": str(out / "sweep.html")}
-
-
-def _parse(vary: Sequence[str] | str) -> dict[str, list[Any]]:
-    listed = [text.partition("=") for text in ([vary] if isinstance(vary, str) else vary)]
-    if not listed or not all(key.strip() and values.strip() for key, _, values in listed):
-        raise InputError("write --vary KEY=V1,V2 without spaces, such as control.delay_s=0,1,3")
-    require_distinct("key", [key.strip() for key, _, _ in listed])
-    varied, count = {}, 1
-    for key, _, text in listed:
-        varied[key.strip()] = values = [
-            _value(word.strip()) for word in text.split(",") if word.strip()
-        ]
-        if any(values.count(value) > 1 for value in values[:MAX_POINTS]):
-            raise InputError(f"{key} is given a value twice; write decimals with a point")
-        count *= len(values)
-    whole_number("the number of combinations", count, 1, MAX_POINTS)
-    return varied
-
-
-def _value(word: str) -> Any:
-    """As it would be read from a scenario file, except that text needs no quotes."""
-    for spelling in (word, word.lower(), f"0{word}"):
-        try:
-            value = tomllib.loads(f"value = {spelling}")["value"]
-        except tomllib.TOMLDecodeError:
-            continue
-        if isinstance(value, int | float | str):
-            return value
-    return word
-
-
-def _vary(base: Scenario, point: dict[str, Any]) -> Scenario:
-    label = ", ".join(f"{key}={value}" for key, value in point.items())
-    try:
-        return load_scenarios(base.replace(point | {"name": label}))[0]
-    except InputError as error:
-        raise InputError(f"with {label}: {error}") from None
 
 
 def _refusals(named: dict[str, Any], scenario: Scenario) -> dict[str, str]:

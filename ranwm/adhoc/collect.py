@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import capacity
-from ranwm.collect import MAX_EPISODE_BYTES, show
-from ranwm.ran.data import dataset
-from ranwm.runtime import seeds, storage
+from ranwm.reporting.terminal import show_data_set as show
+from ranwm.runtime import seeds
+from ranwm.runtime.jobs import Job
+from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard, digest, write_dataset
 
 __all__ = ["collect", "show"]
 
@@ -40,7 +41,7 @@ def collect(
         cluster: The address of a Dask scheduler, to run on its workers.
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
-    options = storage.deciding(locals())
+    job = Job("adhoc collect", locals())
     from ransim_fast.adhoc import PHYSICS_VERSION
     from ransim_fast.adhoc.places import load_places
     from ranwm.adhoc import behaviour, sequences
@@ -54,24 +55,23 @@ def collect(
     for each in scenarios:
         episode_bytes = 48 * each.nodes * each.max_rounds
         capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
-    job = {
+    settings = {
         "physics_version": PHYSICS_VERSION,
-        "command": storage.command_line("adhoc collect", **options),
         "seeds": [[all_seeds.start, all_seeds.stop]],
         "scenarios": [each.to_dict() for each in scenarios],
-        "trace_digest": followed and dataset.digest([followed.position_m, followed.present]),
+        "trace_digest": followed and digest([followed.position_m, followed.present]),
         "fields": sequences.ARRAYS,
     }
     shards = [
-        dataset.Shard(Path(out), i, scenarios[i % len(scenarios)], all_seeds[i : i + 1])
+        Shard(job.folder, i, scenarios[i % len(scenarios)], all_seeds[i : i + 1])
         for i in range(episodes)
     ]
-    return dataset.write_dataset(
+    return write_dataset(
         job,
         sequences.KIND,
+        settings,
         shards,
         sequences.ARRAYS,
         lambda shard: behaviour.record(shard.scenario, shard.seeds[0], followed),
-        threads,
         cluster,
     )

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ransim_fast.adhoc import AdHocScenario, Network
-from ranwm.ran.data.dataset import read_checked, read_shards
 from ranwm.runtime import storage
+from ranwm.runtime.shards import read_checked, read_shards
 
 KIND = "data set of ad hoc episodes"
 # The first three hold one more round than the others: the one after the last step.

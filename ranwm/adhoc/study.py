@@ -8,9 +8,6 @@ from ransim_fast.errors import unknown
 from ranwm.adhoc.collect import collect
 from ranwm.adhoc.train import train
 from ranwm.runtime import storage
-from ranwm.study import show
-
-__all__ = ["show", "study"]
 
 
 class Preset(NamedTuple):
@@ -69,3 +66,7 @@ def study(
     if not only:
         storage.finish(out, "study", job)
     return {"made": [str(out / name) for name in only or runs]}
+
+
+def show(result: dict[str, Any]) -> None:
+    print("made", ", ".join(result["made"]))

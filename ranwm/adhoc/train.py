@@ -6,9 +6,9 @@ from typing import Any
 from ransim_fast import InputError
 from ransim_fast.errors import unknown, whole_number
 from ransim_fast.threads import thread_count
+from ranwm.reporting.terminal import show_training as show
 from ranwm.runtime import storage
 from ranwm.runtime.threads import torch_threads
-from ranwm.train import show
 
 __all__ = ["show", "train"]
 STEEPNESS = 1.2

@@ -1,1 +1,1 @@
-"""The parts that every learned model is built from. Each module here needs torch."""
+"""The parts that every learned model is built from."""

@@ -1,6 +1,7 @@
 """The distributions that a head can emit. Each is three raw numbers and a field's usual scale."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ def positive_mean(raw: Tensor, scale: Tensor) -> Tensor:
 def _bounded_exp(raw: Tensor, low: float, high: float) -> Tensor:
     middle, half = math.log(low * high) / 2, math.log(high / low) / 2
     return torch.exp(middle + half * torch.tanh(raw / half))
+
+
+RAW = 3  # numbers that describe one field's distribution
 
 
 class Distribution:
@@ -110,3 +114,6 @@ class HurdleGamma(Distribution):
         shape, positive = self.shape(), torch.sigmoid(self.third)
         stock = torch.special.gammainc(shape, x.clamp(min=0) * shape * positive / self.mean())
         return (x >= 0) * (1 - positive + positive * stock)
+
+
+Families = Mapping[str | None, type[Distribution]]

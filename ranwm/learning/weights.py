@@ -1,6 +1,9 @@
 """A module's weights on disk: safetensors, with the parameters in float16."""
 
+import ctypes
+import platform
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,14 +16,22 @@ from ranwm.runtime import storage
 
 WEIGHTS = "weights.safetensors"
 Module = TypeVar("Module", bound=nn.Module)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+REUSED_BLOCK_BYTES = 30 << 20
 
-# Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages.
-# That takes up to 40% off the time of any model.
-torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Otherwise glibc maps fresh pages for each large tensor: up to 40% of a model's time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, REUSED_BLOCK_BYTES)
+        mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BLOCK_BYTES)
 
 
 def seeded(build: Callable[[], Module], seed: int = 0) -> Module:
     """Build with first weights from `seed`, leaving torch's global generator as it was."""
+    _reuse_freed_memory()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return build()

@@ -9,9 +9,8 @@ import msgspec
 
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
-from ransim_fast.threads import thread_count
 from ranwm.logs.reports import print_left_out, print_scores
-from ranwm.runtime import storage
+from ranwm.runtime.jobs import TrainingJob
 
 
 def fit(
@@ -51,11 +50,8 @@ def fit(
         device: Where to train: cpu, cuda, or any other that torch has.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days.
     """
-    options = storage.deciding(locals())
-    out, threads = Path(out), thread_count(threads)
+    job = TrainingJob("logs fit", locals(), "file")
     members = None if members is None else whole_number("members", members, 1, 64)
-    steps = None if steps is None else whole_number("steps", steps, 1, 10**8)
-    whole_number("seed", seed, 0, 2**32 - 1)
     if not 1 < gap_steps <= 1e9:
         raise InputError(f"gap_steps must be above 1, not {gap_steps}")
     run, targets, controls, context, labels = (
@@ -76,14 +72,9 @@ def fit(
 
     training = LogTraining(log, starts, seed, checked_device(device))
     recipe = Recipe.of(len(starts), members, steps)
-    job = {
-        "physics_version": None,
-        "command": storage.command_line("logs fit", options.pop("file"), **options),
-        "log_digest": hashlib.sha256(log.values.tobytes() + starts.tobytes()).hexdigest(),
-        "schema": msgspec.to_builtins(log.schema),
-    }
-    storage.claim(out, job)
-    model, validation = training.run(recipe, out, threads)
+    digest = hashlib.sha256(log.values.tobytes() + starts.tobytes()).hexdigest()
+    job.claim(physics_version=None, log_digest=digest, schema=msgspec.to_builtins(log.schema))
+    model, validation = training.run(recipe, job.folder, job.threads)
     changes = changes_seen(log)
     result = {
         "rows": len(log.values),
@@ -97,9 +88,8 @@ def fit(
         "steps": recipe.steps,
         "validation": validation,
     }
-    covered = {"settings": logged_settings(log.schema, log.values), "changes": changes}
-    storage.finish(out, KIND, result | job | model.save(out) | covered)
-    return result | {"out": str(out)}
+    settings = logged_settings(log.schema, log.values)
+    return job.finish(KIND, result, **model.save(job.folder), settings=settings, changes=changes)
 
 
 def show(result: dict[str, Any]) -> None:

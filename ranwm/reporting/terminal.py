@@ -1,6 +1,7 @@
 """Results as tables on standard output."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -26,3 +27,19 @@ def number(value: float | None, style: str = ".2f") -> str:
 
 def interval(ends: Sequence[float | None] | None) -> str:
     return " to ".join(number(end, "+.1%") for end in ends) if ends and any(ends) else "-"
+
+
+def show_data_set(result: dict[str, Any]) -> None:
+    print(f"{result['episodes']} episodes are in {result['out']}")
+    print(f"digest {result['digest']}")
+
+
+def show_training(result: dict[str, Any]) -> None:
+    if not result["loss"]:
+        print(f"{result['model']} is stored in {result['out']}")
+        return
+    print_table(
+        f"{result['model']}: {result['steps']} steps, stored in {result['out']}",
+        ("held-out loss", "before", "after"),
+        [(k, f"{result['loss_before'][k]:.4f}", f"{v:.4f}") for k, v in result["loss"].items()],
+    )

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from ranwm.ran.data.dataset import Shard
 from ranwm.runtime import cluster
+from ranwm.runtime.shards import Shard
 from ranwm.runtime.workers import workers
 
 

@@ -5,12 +5,12 @@ from scipy import stats
 
 from ransim_fast import History, InputError, Simulator, cost
 from ranwm.learning import distributions
-from ranwm.learning.heads import by_cell
 from ranwm.ran.data.dataset import load_dataset
 from ranwm.ran.models.base import Shape
 from ranwm.ran.models.families import new_model
+from ranwm.ran.models.heads import by_cell
 from ranwm.ran.models.latent import sigreg
-from ranwm.ran.models.training import COURSES
+from ranwm.ran.models.training import TRAININGS
 
 
 def setting(scenario, family, per_cell=False):
@@ -148,12 +148,12 @@ def test_likelihoods_match_scipy():
     np.testing.assert_allclose(stock.log_likelihood(x).exp(), [1 - positive, *density], rtol=1e-4)
 
 
-@pytest.mark.parametrize("family", COURSES)
+@pytest.mark.parametrize("family", TRAININGS)
 def test_every_loss_runs_on_another_device(run, refused, short, family):
     """The meta device computes nothing, but like a GPU it refuses to mix with the CPU."""
     run(f"collect --episodes 2 --branches 2 {short} --out data")
-    course = COURSES[family]([load_dataset("data")], 0, 2, 16, None)
-    model, batch = course.model.to("meta"), course.batch(course.training, "train", 0)
+    training = TRAININGS[family]([load_dataset("data")], 0, 2, 16, None)
+    model, batch = training.model.to("meta"), training.batch(training.training, "train", 0)
     with torch.device("meta"):
         losses = model.loss(batch)
         if family == "causal":

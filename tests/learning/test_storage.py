@@ -10,9 +10,10 @@ from ranwm.adhoc.policies import run_policy
 from ranwm.adhoc.sequences import ARRAYS, load_recordings
 from ranwm.learning import loop
 from ranwm.ran.control.baselines import PRETRAINED
-from ranwm.ran.data.dataset import array_names, digest, read_checked
+from ranwm.ran.data.dataset import array_names
 from ranwm.ran.models.causal import CausalModel
 from ranwm.runtime import storage
+from ranwm.runtime.shards import digest, read_checked
 
 
 def interrupt_after(monkeypatch, owner, name, calls):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import torch
 
+from ranwm.learning.holdout import folds_of
 from ranwm.logs.data.log import cut
 from ranwm.logs.data.reading import read_like
 from ranwm.logs.fit import fit
@@ -159,11 +160,11 @@ def test_a_messy_copy_scores_as_the_clean_file(run, refused, model, unseen):
 
 def test_validation_leaves_whole_runs_out_and_shares_no_row():
     runs = np.repeat(np.arange(7), [50, 10, 40, 30, 20, 20, 10])
-    folds = validation.folds_of(runs)
+    folds = folds_of(runs, 5)
     assert all(len(set(folds[runs == run])) == 1 for run in range(7))
     assert sorted(np.bincount(folds)) == [30, 30, 30, 40, 50]
     starts = np.arange(100)
-    kept = starts[validation.is_apart(starts, starts[validation.folds_of(0 * starts) == 2])]
+    kept = starts[validation.is_apart(starts, starts[folds_of(0 * starts, 5) == 2])]
     assert kept.tolist() == [*range(32), *range(68, 100)]
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ranwm.learning.distributions import Distribution, Gaussian, HurdleGamma
-from ranwm.learning.heads import RAW, Families, Scales
+from ranwm.learning.distributions import RAW, Distribution, Families, Gaussian, HurdleGamma
 from ranwm.learning.layers import Linear, mlp, normalise
+from ranwm.learning.scales import Scales
 from ranwm.logs.data.schema import HISTORY_ROWS, Schema
 
 FAMILIES: Families = {"log": HurdleGamma, "linear": Gaussian}
@@ -70,7 +70,7 @@ class Network(nn.Module):
 
     def fit_scales(self, sample: Tensor) -> None:
         """`sample` is (B, rows, fields)."""
-        self.scales.fit([sample[:, :, None]])
+        self.scales.fit(sample.flatten(0, 1))
         self.centre += self._inputs(self._fields(sample[:, :1]), len(self.centre)).mean(-1)[0]
         own = sample[:, HISTORY_ROWS - 1 :, self.targets]
         self.weights.copy_(1 / (own[:, 1:] - own[:, :1]).square().mean((0, 1)).clamp(min=1e-3))
@@ -129,7 +129,7 @@ class Network(nn.Module):
 
     def _fields(self, rows: Tensor) -> Tensor:
         """(..., B, rows, fields) as (..., rows, standardised and then plain fields, B)."""
-        usual = self.scales(rows.unsqueeze(-2)).squeeze(-2).clamp(-INPUT_LIMIT, INPUT_LIMIT)
+        usual = self.scales(rows).clamp(-INPUT_LIMIT, INPUT_LIMIT)
         return torch.cat([usual, rows], -1).movedim(-3, -1).contiguous()
 
     def _inputs(self, fields: Tensor, count: int) -> Tensor:

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ransim_fast import InputError
 from ransim_fast.threads import spans
+from ranwm.learning.holdout import folds_of
 from ranwm.learning.loop import fit, on_device
 from ranwm.learning.weights import seeded
 from ranwm.logs.data.log import Log, cut
@@ -62,7 +63,10 @@ class Recipe(NamedTuple):
 class LogTraining:
     def __init__(self, log: Log, starts: np.ndarray, seed: int, device: torch.device) -> None:
         self.log, self.starts, self.seed, self.device = log, starts, seed, device
-        self.encoded, fold = log.schema.encode(log.values), validation.folds_of(log.run[starts])
+        self.encoded, fold = (
+            log.schema.encode(log.values),
+            folds_of(log.run[starts], validation.FOLDS),
+        )
         is_outside = [validation.is_apart(starts, starts[fold == own]) for own in np.unique(fold)]
         if not all(map(np.any, is_outside)):
             raise InputError(f"{len(starts)} windows are too few to hold some out for validation")

@@ -10,18 +10,6 @@ STRETCHES = 8
 STRETCH_WINDOWS = 200  # at least
 
 
-def folds_of(runs: np.ndarray) -> np.ndarray:
-    """Each window's fold, given its run. A lone run is cut into stretches of time instead."""
-    _, run, sizes = np.unique(runs, return_inverse=True, return_counts=True)
-    if len(sizes) == 1:
-        return np.arange(len(runs)) * min(FOLDS, len(runs)) // len(runs)
-    fold, filled = np.zeros(len(sizes), int), np.zeros(min(FOLDS, len(sizes)))
-    for index in np.argsort(-sizes, kind="stable"):
-        fold[index] = filled.argmin()
-        filled[fold[index]] += sizes[index]
-    return fold[run]
-
-
 def is_apart(starts: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """Which windows share no row with a held-out one."""
     first, last = (np.searchsorted(held_out, starts + k) for k in (1 - WINDOW_ROWS, WINDOW_ROWS))

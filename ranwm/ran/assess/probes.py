@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ransim_fast import History, Scenario, Simulator
-from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.control.planner import Planner
+from ranwm.ran.control.protocol import disclosed
+from ranwm.ran.control.world_model import Forecast
 from ranwm.runtime.seeds import generator
 
 NEAR_SPREAD = 0.1  # of the plans near the tuned θ, in widths of the box
+
+
+class Counts(NamedTuple):
+    states: int  # in an episode
+    plans: int  # for a state
+    futures: int  # for a plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +36,20 @@ class Probes:
 def probe(
     scenario: Scenario,
     seeds: range,
-    baseline: Fixed,
+    rule_name: str,
+    theta: np.ndarray,
     horizon_s: int,
     per_cell: bool,
-    counts: tuple[int, int, int],
+    counts: Counts,
     threads: int,
     advance: Callable[[int], None],
 ) -> Probes:
-    """`counts` are the states in an episode, the plans for a state and the futures for a plan."""
-    states, plan_count, future_count = counts
-    simulator = Simulator(scenario, seeds, baseline.rule, threads)
-    rule, theta, seconds = simulator.rule, baseline.theta_for(scenario), scenario.control.episode_s
-    ranked_seconds = np.unique(((np.arange(states) + 0.5) * seconds / states).astype(int))
-    shape = (plan_count, 2, scenario.cells if per_cell else 1, rule.size)
+    simulator = Simulator(scenario, seeds, rule_name, threads)
+    rule, seconds = simulator.rule, scenario.control.episode_s
+    ranked_seconds = np.unique(
+        ((np.arange(counts.states) + 0.5) * seconds / counts.states).astype(int)
+    )
+    shape = (counts.plans, 2, scenario.cells if per_cell else 1, rule.size)
     histories, observations, plans, true_costs = [], [], [], []
     for second in range(seconds + horizon_s - 1):
         if second < seconds:
@@ -50,7 +60,7 @@ def probe(
             ]
             plans.append(rule.from_unit(np.stack(unit)))
             shaped = plans[-1] if per_cell else plans[-1][..., 0, :]
-            true_costs.append(simulator.rollout(shaped, future_count, horizon_s=horizon_s))
+            true_costs.append(simulator.rollout(shaped, counts.futures, horizon_s=horizon_s))
             advance(1)
         observations.append(simulator.step(theta)[0])
     ahead = np.arange(seconds)[:, None] + np.arange(horizon_s)
@@ -69,3 +79,17 @@ def _plans(rng: np.random.Generator, tuned: np.ndarray, shape: tuple[int, ...]) 
     near = plans[: shape[0] // 2]
     near[:] = tuned + NEAR_SPREAD * rng.standard_normal(near.shape)
     return plans
+
+
+def steady_forecast(
+    planner: Planner, scenario: Scenario, history: History, theta: np.ndarray
+) -> Forecast:
+    """The forecast if θ stays as it is."""
+    plans = np.tile(theta, (len(history.theta), 1, 2, 1, 1))
+    return planner.model.forecast(planner.model.encode(disclosed(scenario), history), plans)
+
+
+def horizon_s_of(planner: Planner, scenario: Scenario) -> int:
+    simulator = Simulator(scenario, [0], planner.rule)
+    forecast = steady_forecast(planner, scenario, simulator.history, simulator.rule.default)
+    return forecast.mean("energy").shape[-2]

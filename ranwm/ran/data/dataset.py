@@ -1,46 +1,24 @@
-"""A data set on disk: memory-mapped `.npy` shards and a JSON manifest."""
+"""A stored data set of RAN episodes."""
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Rule, Scenario
+from ransim_fast import PHYSICS_VERSION, InputError, Rule, Scenario
+from ranwm.ran.scenarios import require_alike
 from ranwm.ran.stored_rules import stored_rule
-from ranwm.runtime import storage
-from ranwm.runtime.workers import workers
+from ranwm.runtime import progress, storage
+from ranwm.runtime.shards import Shard, read_shards
 
-ScenarioT = TypeVar("ScenarioT")
 KIND = "data set"
 EPISODE_ARRAYS = ("observations", "actions", "costs")
 BRANCH_ARRAYS = ("branch_seconds", "branch_plans", "branch_costs", "branch_first", "branch_others")
-
-
-@dataclass(frozen=True, eq=False)
-class Shard(Generic[ScenarioT]):
-    """Episodes of one scenario. `shard["observations"]` maps that array from disk."""
-
-    folder: Path
-    index: int
-    scenario: ScenarioT
-    seeds: range
-
-    def path(self, name: str) -> Path:
-        return self.folder / f"{self.index:05d}.{name}.npy"
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return np.load(self.path(name), mmap_mode="r", allow_pickle=False)
-
-    def write(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, array in arrays.items():
-            with storage.atomic(self.path(name)) as file:
-                np.save(file, array, allow_pickle=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,82 +76,26 @@ def array_names(branched: bool) -> tuple[str, ...]:
     return EPISODE_ARRAYS + BRANCH_ARRAYS * branched
 
 
-def digest(arrays: Iterable[np.ndarray]) -> str:
-    hashed = hashlib.sha256()
-    for array in arrays:
-        hashed.update(np.ascontiguousarray(array).data)
-    return hashed.hexdigest()
-
-
-def write_dataset(
-    job: dict[str, Any],
-    kind: str,
-    shards: Sequence[Shard[Any]],
-    names: Sequence[str],
-    simulate: Callable[[Shard[Any]], Mapping[str, np.ndarray]],
-    threads: int | None,
-    cluster: str | None,
-) -> dict[str, Any]:
-    """Simulate the shards that are not there yet and store them here, then the manifest."""
-    folder, episodes = shards[0].folder, sum(len(shard.seeds) for shard in shards)
-
-    def entry_of(shard: Shard[Any], arrays: Any) -> dict[str, Any]:
-        return {
-            "scenario": (shard.seeds.start - shards[0].seeds.start) % len(job["scenarios"]),
-            "seeds": [shard.seeds.start, shard.seeds.stop, shard.seeds.step],
-            "shapes": {name: arrays[name].shape for name in names},
-            "digest": digest(arrays[name] for name in names),
-        }
-
-    def store(index: int, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        shards[index].write(arrays)
-        return entry_of(shards[index], arrays)
-
-    with workers(threads, cluster) as pool:
-        storage.claim(folder, job)
-        missing = [s.index for s in shards if not all(s.path(name).exists() for name in names)]
-        stored = pool.tracked(
-            "collecting",
-            lambda index: simulate(shards[index]),
-            missing,
-            lambda index: len(shards[index].seeds),
-            store,
-        )
-    fresh = dict(zip(missing, stored, strict=True))
-    entries = [fresh.get(shard.index) or entry_of(shard, shard) for shard in shards]
-    whole = hashlib.sha256("".join(entry["digest"] for entry in entries).encode()).hexdigest()
-    result = {"episodes": episodes, "digest": whole}
-    storage.finish(folder, kind, result | job | {"shards": entries})
-    return result | {"out": str(folder)}
-
-
-def read_shards(
-    folder: Path, manifest: dict[str, Any], scenarios: Sequence[ScenarioT]
-) -> list[Shard[ScenarioT]]:
-    shards = []
-    for index, entry in enumerate(manifest["shards"]):
-        shard = Shard(folder, index, scenarios[entry["scenario"]], range(*entry["seeds"]))
-        for name, shape in entry["shapes"].items():
-            try:
-                found = shard[name].shape
-            except (ValueError, EOFError):
-                raise ValueError(f"{shard.path(name).name} is cut short") from None
-            if list(found) != shape:
-                raise ValueError(f"{shard.path(name).name} belongs to another data set")
-        shards.append(shard)
-    return shards
-
-
-def read_checked(shard: Shard[Any], entry: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Every array of a shard in memory, if they are what its manifest entry says was written."""
-    arrays = {name: np.array(shard[name]) for name in entry["shapes"]}
-    if digest(arrays.values()) != entry["digest"]:
-        raise InputError(f"{shard.path('*')} are damaged, or belong to another data set")
-    return arrays
-
-
 def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
     folder = Path(folder)
     with storage.opened(folder, KIND) as manifest:
         scenarios = [Scenario.from_dict(table) for table in manifest["scenarios"]]
         return Dataset(folder, manifest, scenarios, read_shards(folder, manifest, scenarios))
+
+
+def load_alike(folders: Sequence[Path | str]) -> list[Dataset]:
+    """Data sets that one model can learn from together."""
+    if not folders:
+        raise InputError("name at least one data set")
+    datasets = [load_dataset(folder) for folder in folders]
+    first = datasets[0]
+    for dataset in datasets:
+        require_alike(first.scenarios[0], dataset.scenarios[0], f"data set {first.folder}")
+        if dataset.rule != first.rule:
+            raise InputError(
+                f"{first.folder} was collected under the {first.rule.name} rule, "
+                f"but {dataset.folder} under {dataset.rule.name}"
+            )
+        if dataset.manifest["physics_version"] != PHYSICS_VERSION:
+            progress.note(f"{dataset.folder} comes from another version of the simulator's physics")
+    return datasets

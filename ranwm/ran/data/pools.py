@@ -9,7 +9,9 @@ import numpy as np
 from ransim_fast import Scenario, cost
 from ransim_fast.scenario import WARMUP_S
 from ransim_fast.sites import positions_m
-from ranwm.ran.data.dataset import Dataset, read_checked
+from ranwm.learning.holdout import is_held_out
+from ranwm.ran.data.dataset import Dataset
+from ranwm.runtime.shards import read_checked
 
 VALIDATION_EVERY = 20  # episodes
 SHARDS_IN_A_BATCH = 16
@@ -48,9 +50,7 @@ def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[
             shapes = tuple(array.shape[2:] for array in arrays.values())
             unit_prices = repr(cost.prices(cost.unweighted(shard.scenario)))
             key = (positions_m(shard.scenario).tobytes(), unit_prices, shapes)
-            # A hash of the seed, since scenarios take turns and a stride could skip some.
-            scrambled = (np.asarray(shard.seeds, np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> 40
-            held_out = scrambled % VALIDATION_EVERY == 1
+            held_out = is_held_out(shard.seeds, VALIDATION_EVERY)
             for split, chosen in zip(splits, (~held_out, held_out), strict=True):
                 if chosen.any():
                     part = Part(shard.scenario, arrays, np.flatnonzero(chosen))

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ransim_fast import InputError, Rule, Scenario
-from ranwm.learning.heads import Scales, entity_fields
 from ranwm.ran.control.familiarity import Familiarity
+from ranwm.ran.models.heads import CellScales, entity_fields
 from ranwm.ran.scenarios import require_alike
 
 
@@ -27,7 +27,7 @@ class LearnedModel(nn.Module):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__()
         self.shape, self.scenario, self.box = shape, scenario, box
-        self.scales = Scales(entity_fields(scenario.layout))
+        self.scales = CellScales(entity_fields(scenario.layout))
 
     @property
     def rule(self) -> str:

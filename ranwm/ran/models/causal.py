@@ -15,11 +15,18 @@ from torch.nn import functional as F
 
 from ransim_fast import History, Rule, Scenario, cost
 from ransim_fast.sites import coupling
-from ranwm.learning.distributions import Gaussian, HurdleGamma, NegativeBinomial, positive_mean
-from ranwm.learning.heads import CLOUD_NAMES, RAW, Families, HeadForecast, Heads, by_cell
+from ranwm.learning.distributions import (
+    RAW,
+    Families,
+    Gaussian,
+    HurdleGamma,
+    NegativeBinomial,
+    positive_mean,
+)
 from ranwm.learning.layers import Linear, mlp, normalise
 from ranwm.ran.data.forks import Forks
 from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.heads import CLOUD_NAMES, HeadForecast, Heads, by_cell
 from ranwm.ran.models.proposal import Proposal
 
 TRUNK_LAYERS = 2

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from ransim_fast import History, InputError, Rule, Scenario
-from ranwm.learning.heads import CLOUD_NAMES, RAW, HeadForecast, Heads, by_cell
+from ranwm.learning.distributions import RAW
 from ranwm.learning.layers import Attention, Linear, mlp, normalise
 from ranwm.ran.data.windows import Windows
 from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.heads import CLOUD_NAMES, HeadForecast, Heads, by_cell
 from ranwm.ran.models.obs import FAMILIES, LAYERS
 
 JEPA_WEIGHT = 0.1  # beside likelihoods that are means over fields

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ransim_fast import History, Rule, Scenario
-from ranwm.learning.distributions import Gaussian, LogGaussian, NegativeBinomial
-from ranwm.learning.heads import CLOUD_NAMES, RAW, Families, HeadForecast, Heads, by_cell
+from ranwm.learning.distributions import RAW, Families, Gaussian, LogGaussian, NegativeBinomial
 from ranwm.learning.layers import Attention, Linear, mlp, normalise
 from ranwm.ran.data.windows import Windows
 from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.heads import CLOUD_NAMES, HeadForecast, Heads, by_cell
 
 LAYERS = 3
 FAMILIES: Families = {"count": NegativeBinomial, "log": LogGaussian, "linear": Gaussian}

@@ -10,8 +10,8 @@ import torch
 
 from ransim_fast import InputError, cost
 from ransim_fast.errors import whole_number
-from ranwm.learning.heads import by_cell
-from ranwm.learning.loop import fit, mean_losses
+from ranwm.learning.loop import fit, mean_losses, on_device
+from ranwm.learning.weights import save_weights
 from ranwm.ran.control.cem import Search
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.data import forks, windows
@@ -20,6 +20,7 @@ from ranwm.ran.data.pools import Pool, choose_pool, make_pools
 from ranwm.ran.models.base import Shape
 from ranwm.ran.models.causal import CausalModel
 from ranwm.ran.models.families import Model, new_model
+from ranwm.ran.models.heads import by_cell
 from ranwm.ran.variations import weight_factors
 from ranwm.runtime.seeds import generator
 
@@ -28,7 +29,7 @@ SCALE_BATCHES = 32
 MIN_STEPS = 100
 
 
-class Course:
+class Training:
     """A model, the data that it learns from, and the run that fits one to the other."""
 
     model: Model
@@ -58,7 +59,7 @@ class Course:
             return
         self.model = new_model(shape, first.scenarios[0], first.rule, seed)
         batches = [self.batch(self.training, "scales", i) for i in range(SCALE_BATCHES)]
-        self.model.scales.fit(
+        self.model.scales.fit_cells(
             by_cell(b.scenario.layout, torch.from_numpy(b.history)) for b in batches
         )
 
@@ -81,6 +82,17 @@ class Course:
 
     def cell_episodes(self) -> float:
         return sum(pool.sizes.sum() * pool.parts[0].scenario.cells for pool in self.training)
+
+    def fit(self, steps: int, folder: Path, device: torch.device) -> dict[str, Any]:
+        """Trains the model and saves its weights. Returns the held-out loss before and after."""
+        for shard in (shard for dataset in self.datasets for shard in dataset.shards):
+            self.model.scales.note_peaks(shard.scenario.layout, shard["observations"])
+        with on_device(self.model, device):
+            before = self.validation_loss()
+            self.run(steps, folder)
+            after = self.validation_loss()
+        save_weights(folder, self.model)
+        return {"steps": steps, "loss_before": before, "loss": after}
 
     def validation_loss(self) -> dict[str, float]:
         return mean_losses(
@@ -112,7 +124,7 @@ class Course:
         return copy.deepcopy(model).requires_grad_(True)
 
 
-class ObsCourse(Course):
+class ObsTraining(Training):
     family = "obs"
     arrays = windows.ARRAYS
     default_members = 5
@@ -150,7 +162,7 @@ class ObsCourse(Course):
             torch.set_float32_matmul_precision(before)
 
 
-class LatentCourse(ObsCourse):
+class LatentTraining(ObsTraining):
     family = "latent"
 
     def horizon_and_per_cell(self) -> tuple[int, bool]:
@@ -159,7 +171,7 @@ class LatentCourse(ObsCourse):
         return super().horizon_and_per_cell()
 
 
-class CausalCourse(Course):
+class CausalTraining(Training):
     family = "causal"
     arrays = forks.ARRAYS
     default_members = 1
@@ -217,8 +229,8 @@ class CausalCourse(Course):
         fit(parameters, loss_at, steps // 2 + 1, 2e-3, checkpoint, "training the proposal")
 
 
-COURSES: dict[str, type[Course]] = {
-    "obs": ObsCourse,
-    "latent": LatentCourse,
-    "causal": CausalCourse,
+TRAININGS: dict[str, type[Training]] = {
+    "obs": ObsTraining,
+    "latent": LatentTraining,
+    "causal": CausalTraining,
 }

@@ -8,21 +8,20 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ransim_fast.fields import CLOUD_FIELDS, Field, Layout
 from ransim_fast.scenario import STUDY_CELLS
-from ranwm.learning.distributions import Distribution
+from ranwm.learning.distributions import RAW, Distribution, Families
+from ranwm.learning.scales import LOG_GAIN, Scales
 from ranwm.ran.control.familiarity import InputRange
 
-RAW = 3  # numbers that describe one field's distribution
 CLOUD_NAMES = tuple(field.name for field in CLOUD_FIELDS)
 # Familiar inputs: counts and stocks up to so many times their root mean square in training, and
 # levels and commands within so many standard deviations of their mean.
 TRAFFIC_TIMES, OUTCOME_TIMES = 20.0, 50.0
 LEVEL_SDS, COMMAND_SDS = 7.0, 30.0
 PEAK_TIMES = 1.25
-Families = Mapping[str | None, type[Distribution]]
 
 
 def entity_fields(layout: Layout) -> tuple[Field, ...]:
@@ -43,32 +42,19 @@ def growth(fields: tuple[Field, ...], cells: int) -> Tensor:
         return torch.tensor([cells / STUDY_CELLS if flag else 1.0 for flag in grows], device="cpu")
 
 
-class Scales(nn.Module):
-    """Each field's usual size, taken from the training data. Turns fields into inputs."""
+class CellScales(Scales):
+    """For (..., cells, entity fields), with any number of cells."""
 
-    scale: Tensor
-    centre: Tensor
-    spread: Tensor
-    skewed: Tensor
     peak: Tensor  # the most in any training data, where the manifest says; later data keeps `scale`
 
     def __init__(self, fields: tuple[Field, ...]) -> None:
-        super().__init__()
-        self.fields = fields
-        skewed = torch.tensor([field.likelihood in ("count", "log") for field in fields])
-        self.register_buffer("skewed", skewed, persistent=False)
+        super().__init__(fields)
         self.register_buffer("peak", torch.zeros(len(fields)), persistent=False)
-        for name in ("scale", "centre", "spread"):
-            self.register_buffer(name, torch.ones(len(self.fields)))
 
-    def fit(self, samples: Iterable[Tensor]) -> None:
-        """`samples` are (..., cells, entity fields)."""
-        rows = torch.cat([(x / growth(self.fields, x.shape[-2])).flatten(0, -2) for x in samples])
-        size = rows.square().mean(0).sqrt()
-        self.scale.copy_(torch.where(size > 0, size, 1))
-        squashed = self._squash(rows / self.scale)
-        self.centre.copy_(squashed.mean(0))
-        self.spread.copy_(squashed.std(0).clamp(min=0.1))
+    def fit_cells(self, samples: Iterable[Tensor]) -> None:
+        self.fit(
+            torch.cat([(x / growth(self.fields, x.shape[-2])).flatten(0, -2) for x in samples])
+        )
 
     def note_peaks(self, layout: Layout, observations: np.ndarray) -> None:
         most = by_cell(layout, torch.tensor(observations.max((0, 1)))).amax(0)
@@ -77,8 +63,8 @@ class Scales(nn.Module):
     def for_cells(self, cells: int) -> Tensor:
         return self.scale * growth(self.fields, cells).to(self.scale.device)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return (self._squash(x / self.for_cells(x.shape[-2])) - self.centre) / self.spread
+    def scale_for(self, x: Tensor) -> Tensor:
+        return self.for_cells(x.shape[-2])
 
     def input_range(self, layout: Layout) -> InputRange:
         """What lies well past anything in the training data, judged by each field's usual size."""
@@ -88,7 +74,7 @@ class Scales(nn.Module):
         low = torch.where(self.skewed, -1e-3, self.centre - sds * self.spread)
         high = torch.where(self.skewed, times, self.centre + sds * self.spread)
         high = torch.maximum(high, PEAK_TIMES * self.peak / self.scale)
-        usual = torch.where(self.skewed, self.centre.expm1() / 8, self.centre)
+        usual = torch.where(self.skewed, self.centre.expm1() / LOG_GAIN, self.centre)
 
         def row(relative: Tensor) -> np.ndarray:
             cell, cloud = np.split((relative * scale).numpy(), [len(layout.cell_fields)])
@@ -96,14 +82,11 @@ class Scales(nn.Module):
 
         return InputRange(layout, row(low), row(high), row(usual))
 
-    def _squash(self, relative: Tensor) -> Tensor:
-        return torch.where(self.skewed, torch.log1p(8 * relative.clamp(min=0)), relative)
-
 
 class Heads:
     """Distributions over some target fields, from raw outputs shaped (..., RAW, fields)."""
 
-    def __init__(self, scales: Scales, fields: Iterable[Field], families: Families) -> None:
+    def __init__(self, scales: CellScales, fields: Iterable[Field], families: Families) -> None:
         self.scales, self.families = scales, families
         self.fields = sorted(fields, key=lambda field: field.likelihood or "")
         self.place = {field.name: index for index, field in enumerate(self.fields)}
