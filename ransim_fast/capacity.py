@@ -1,14 +1,15 @@
-"""How much room an episode needs, and the limits past which a scenario is refused."""
+"""How much room the engine needs for an episode, and the most that it may take."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ransim_fast import population
 from ransim_fast._core.engine import SIZES
 from ransim_fast.arrivals import replay_of
-from ransim_fast.errors import InputError
-from ransim_fast.scenario import STUDY_CELLS, Scenario, ticks
+from ransim_fast.errors import refuse_past
+from ransim_fast.scenario import Scenario
 
 TICK_S = 1 / SIZES["ticks_per_s"]
 MAX_USERS = 100_000
@@ -28,37 +29,8 @@ class SliceRoom(NamedTuple):
     flows: int  # over all cells
 
 
-def drift_amplitude(scenario: Scenario) -> float:
-    return scenario.users.load_log_sd * math.sqrt(2)
-
-
-def group_slice(scenario: Scenario) -> str | None:
-    """Groups join the first frames slice of drawn sessions; without one there are none."""
-    drawn = {name: item for name, item in scenario.slices.items() if not (item.trace or item.users)}
-    names = [name for name, item in drawn.items() if item.kind == "frames"]
-    return names[0] if names and scenario.groups.count else None
-
-
-def group_spacing_s(scenario: Scenario) -> float:
-    return 120 * STUDY_CELLS / max(scenario.groups.count * scenario.cells, 1e-4)
-
-
-def groups_within(scenario: Scenario, extra_s: float) -> int:
-    """The most groups that can be running, or within `extra_s` of it, at once."""
-    span_s = 1.25 * scenario.groups.duration_s + extra_s + 2
-    return math.ceil(span_s / group_spacing_s(scenario)) + 1
-
-
-def refresh_ticks(scenario: Scenario) -> int:
-    """Between two strides of the users; 0 if they stand still."""
-    users = scenario.users
-    if not users.speed_m_per_s:
-        return 0
-    return max(1, ticks(min(users.refresh_m / users.speed_m_per_s, 1e5)))
-
-
 def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
-    amplitude = drift_amplitude(scenario)
+    amplitude = population.drift_amplitude(scenario)
     peak_over_mean = math.exp(amplitude) / float(np.i0(amplitude))
     site_load = sum(site.load for site in scenario.sites) if scenario.sites else scenario.cells
     rooms, users, jobs_per_s = [], 0.0, 0.0
@@ -72,8 +44,8 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
 
         extra = sum(burst.sessions for burst in scenario.bursts if burst.slice == name)
         extra += (item.users or 0) * scenario.cells
-        if name == group_slice(scenario):
-            extra += scenario.groups.max_sessions * groups_within(scenario, stay_s)
+        if name == population.group_slice(scenario):
+            extra += scenario.groups.max_sessions * population.groups_within(scenario, stay_s)
         users += mean * site_load + extra
         peak = mean * peak_over_mean * site_load + scenario.cells * bool(item.trace)
         senders = _poisson_bound(peak * item.sending_share) + extra
@@ -94,7 +66,7 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
         with_lingering = _poisson_bound(peak * (1 + stay_s / item.session_s)) + extra
         flows = scenario.cells
         if scenario.radio.scheduler == "fair":  # a user leaves jobs in each cell that it passes
-            strides = window // (refresh_ticks(scenario) or math.inf)
+            strides = window // (population.refresh_ticks(scenario) or math.inf)
             flows = with_lingering * (flows if item.trace else min(flows, 2 + int(strides)))
         peak_sessions = mean * peak_over_mean
         rooms.append(
@@ -111,11 +83,6 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     refuse_past("jobs held at once", most_jobs, MAX_EPISODE_BYTES // 16)
     refuse_past("users held at once", sum(room.users for room in rooms), MAX_USER_SLOTS)
     return rooms
-
-
-def refuse_past(what: str, amount: float, limit: int) -> None:
-    if amount > limit:
-        raise InputError(f"this needs {amount:,.0f} {what}, past the limit of {limit:,}")
 
 
 def _poisson_bound(mean: float) -> int:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import capacity, links, sites
+from ransim_fast import capacity, links, population, sites
 from ransim_fast._core.engine import SIZES, Engine
 from ransim_fast.arrivals import STEPS_PER_S, Replay
+from ransim_fast.errors import refuse_past
 from ransim_fast.fields import (
     BUFFER_FIELDS,
     CELL_FIELDS,
@@ -79,7 +80,7 @@ def engine_for(scenario: Scenario) -> Engine:
         for burst in scenario.bursts
     ]
     engine = Engine(config, bursts, replays)
-    capacity.refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
+    refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
     return engine
 
 
@@ -178,7 +179,7 @@ def _columns(scenario: Scenario) -> dict[str, int]:
 
 def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
     users, radio = scenario.users, scenario.radio
-    refresh_ticks = capacity.refresh_ticks(scenario)
+    refresh_ticks = population.refresh_ticks(scenario)
     stride_m = users.speed_m_per_s * refresh_ticks / TICKS_PER_S
     model = sites.PROPAGATION[radio.model]
     shadow_sd_db, shadow_m = model.los_shadowing if radio.line_of_sight else model.nlos_shadowing
@@ -188,7 +189,7 @@ def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
         "refresh_ticks": refresh_ticks,
         "stride_m": stride_m,
         "radius_m": users.radius_m,
-        "drift_amplitude": capacity.drift_amplitude(scenario),
+        "drift_amplitude": population.drift_amplitude(scenario),
         "drift_rad_per_tick": math.tau / (users.load_period_s * TICKS_PER_S),
         "heading_x": np.cos(angles).tolist(),
         "heading_y": np.sin(angles).tolist(),
@@ -256,8 +257,8 @@ def _gpus(scenario: Scenario) -> dict[str, Any]:
 
 
 def _groups(scenario: Scenario) -> dict[str, Any]:
-    groups, name = scenario.groups, capacity.group_slice(scenario)
-    held = capacity.groups_within(scenario, scenario.control.notice_s) + 1
+    groups, name = scenario.groups, population.group_slice(scenario)
+    held = population.groups_within(scenario, scenario.control.notice_s) + 1
     return {
         "scripted_bursts": len(scenario.bursts),
         "group_capacity": held if name else 0,
@@ -266,5 +267,5 @@ def _groups(scenario: Scenario) -> dict[str, Any]:
         "group_max_sessions": groups.max_sessions,
         "group_min_ticks": ticks(0.75 * groups.duration_s),
         "group_max_ticks": ticks(1.25 * groups.duration_s),
-        "group_spacing_s": capacity.group_spacing_s(scenario),
+        "group_spacing_s": population.group_spacing_s(scenario),
     }

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
 
+RULE_RAISED, RULE_NOT_FINITE = 1, 2  # how a user's rule can fail, as the engine passes it on
+
 
 class InputError(ValueError):
     """A mistake in a user's file, flag or argument. The message names the cause."""
@@ -28,3 +30,8 @@ def require_distinct(what: str, names: Iterable[str]) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise InputError(f"the {what} name '{name}' is given twice")
+
+
+def refuse_past(what: str, amount: float, limit: int) -> None:
+    if amount > limit:
+        raise InputError(f"this needs {amount:,.0f} {what}, past the limit of {limit:,}")

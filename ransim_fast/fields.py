@@ -13,6 +13,7 @@ from ransim_fast.errors import InputError, unknown
 
 Array = Any  # a NumPy array or a torch tensor
 Likelihood = Literal["count", "log", "linear"]
+MIN_POWER_DB = -60  # of a command
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import numpy as np
 from numba import carray, types
 
 from ransim_fast._core.engine import SIZES, rule_records
-from ransim_fast.errors import InputError
-from ransim_fast.rules import MIN_POWER_DB, NOT_FINITE, RAISED
+from ransim_fast.errors import RULE_NOT_FINITE, RULE_RAISED, InputError
+from ransim_fast.fields import MIN_POWER_DB
 
 MEMORY = SIZES["rule_memory"]
 _compiling = threading.Lock()
@@ -107,7 +107,7 @@ def _compile(function: Callable[..., Any], parameters: int) -> Any:
                 share,
             )
         except Exception:
-            return RAISED
+            return RULE_RAISED
 
         # A command is held to what a cell can do.
         total, everything = np.float32(0), offload + power_db
@@ -116,7 +116,7 @@ def _compile(function: Callable[..., Any], parameters: int) -> Any:
             share[s] = max(share[s], np.float32(0))
             total += share[s]
         if not math.isfinite(everything + total):
-            return NOT_FINITE
+            return RULE_NOT_FINITE
         if total > 1:
             for s in range(slices):
                 share[s] /= total

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
-from ransim_fast.errors import InputError, require_distinct, unknown, whole_number
+from ransim_fast.errors import RULE_RAISED, InputError, require_distinct, unknown, whole_number
 from ransim_fast.inputs.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
 from ransim_fast.sections import Kind, Slice
@@ -21,9 +21,7 @@ RULES = tuple(RULE_ADDRESSES)
 KINDS = get_args(Kind)
 FRAMES, TALK, COMPUTE, POISSON, FULL_BUFFER = range(len(KINDS))  # as in a rule's `setting.kind`
 LOOSE_DEADLINE_S = 0.1  # past this, a slice can wait for its turn
-MIN_POWER_DB = -60
 MAX_PARAMETERS = 256
-RAISED, NOT_FINITE = 1, 2  # how a user's rule can fail
 
 
 class Parameter(NamedTuple):
@@ -125,7 +123,7 @@ class Rule:
 
     def failure(self, fault: RuleFault) -> InputError:
         raised = "raised an exception, as an index out of range does"
-        cause = raised if fault.args[0] & RAISED else "gave a command that is NaN or infinite"
+        cause = raised if fault.args[0] & RULE_RAISED else "gave a command that is NaN or infinite"
         return InputError(f"the rule {self.name} {cause}")
 
     @property

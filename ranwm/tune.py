@@ -7,7 +7,7 @@ import numpy as np
 
 from ransim_fast import Rule, Simulator, capacity
 from ransim_fast.engine_config import engine_for
-from ransim_fast.errors import whole_number
+from ransim_fast.errors import refuse_past, whole_number
 from ransim_fast.scenario import PRESETS
 from ranwm import cli
 from ranwm.cli.arguments import Scenarios
@@ -51,7 +51,7 @@ def tune(
     described = describe_rule(box) | storage.describe(scenarios)
     Simulator(scenarios[0], [seed], box.name)  # a user's rule may not compile
     held_bytes = episodes * max(engine_for(each).state_bytes for each in scenarios)
-    capacity.refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
+    refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
     with workers(threads, cluster) as pool:
         storage.claim(out, options | described | {"episode_cost": "with overdue jobs"})
         starts = restarts(MeanCost(box, scenarios, tuning_seeds), generations, pool, out)

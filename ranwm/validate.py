@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError, capacity
-from ransim_fast.errors import whole_number
+from ransim_fast.errors import refuse_past, whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.ran import reports
@@ -57,7 +57,7 @@ def validate(
         whole_number("futures", futures, 1, 100_000),
     )
     held_bytes = 64 * episodes * scene.control.episode_s * scene.layout.width
-    capacity.refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
+    refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
     planners = {}
     for name, controller in load_controllers(controllers).items():
         if not isinstance(controller, Planner):

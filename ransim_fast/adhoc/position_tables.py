@@ -7,8 +7,7 @@ import numpy as np
 
 from ransim_fast.adhoc.scenario import MAX_NODES
 from ransim_fast.adhoc.trace_units import DEGREES, M_PER_UNIT, NodePath, Units
-from ransim_fast.capacity import refuse_past
-from ransim_fast.errors import InputError
+from ransim_fast.errors import InputError, refuse_past
 from ransim_fast.inputs import tables
 
 LENGTH_WORDS = {

@@ -12,8 +12,7 @@ import numpy as np
 from ransim_fast.adhoc import trace_units
 from ransim_fast.adhoc.scenario import MAX_NODES
 from ransim_fast.adhoc.trace_units import DEGREES, NodePath, Units
-from ransim_fast.capacity import refuse_past
-from ransim_fast.errors import InputError
+from ransim_fast.errors import InputError, refuse_past
 from ransim_fast.inputs.text_files import read_text
 
 MAX_BYTES = 256 << 20  # after unpacking

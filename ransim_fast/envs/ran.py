@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from ransim_fast.cost import of_missed_jobs
 from ransim_fast.envs.base import entry_points
 from ransim_fast.errors import InputError, whole_number
-from ransim_fast.rules import MIN_POWER_DB, Rule
+from ransim_fast.fields import MIN_POWER_DB
+from ransim_fast.rules import Rule
 from ransim_fast.scenario import Scenario
 from ransim_fast.simulator import History, Simulator
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ransim_fast import InputError, capacity
+from ransim_fast import InputError
+from ransim_fast.errors import refuse_past
 from ranwm.reporting.exports import inert
 from ranwm.reporting.new_files import new_file, require_suffix, reserved
 from ranwm.runtime import progress
@@ -61,7 +62,7 @@ def _join(folder: Path, out: Path, keep_stale: bool) -> dict[str, Any]:
             if len(kept) < len(frame):
                 stale[name] = len(frame) - len(kept)
             frames.append(kept.drop("session"))
-            capacity.refuse_past("rows", rows := rows + len(kept), MAX_ROWS)
+            refuse_past("rows", rows := rows + len(kept), MAX_ROWS)
     if not frames:
         for name, why in unread.items():
             raise InputError(f"no file under {folder} can be read; {name}: {why}")

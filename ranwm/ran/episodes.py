@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ransim_fast import Scenario, Simulator, capacity, cost
-from ransim_fast.engine_config import engine_for
+from ransim_fast.errors import refuse_past
 from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds
 from ransim_fast.threads import spans
@@ -15,11 +15,11 @@ from ranwm.ran.control import briefing
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.latency import LatencyHistogram
+from ranwm.ran.scenarios import batch_size
 from ranwm.runtime import progress
 from ranwm.runtime.threads import Advance, Workers
 from ranwm.runtime.workers import workers
 
-BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
 SMALL_BATCH = 5  # episodes
 
 
@@ -42,10 +42,6 @@ class Episodes:
     def field(self, name: str) -> np.ndarray:
         """(B, T, cells), for the scored seconds."""
         return self.scenario.layout.view(self.observations[:, -self.costs.shape[1] :])[name]
-
-
-def batch_size(scenario: Scenario) -> int:
-    return max(1, BATCH_BYTES // engine_for(scenario).state_bytes)
 
 
 def run_episodes(
@@ -72,7 +68,7 @@ def run_pairs(
     all_seeds = checked_seeds(seeds)
     seconds = [len(all_seeds) * scenario.control.episode_s for _, scenario in pairs]
     values = sum(own * scene.layout.width for own, (_, scene) in zip(seconds, pairs, strict=True))
-    capacity.refuse_past("bytes", 4 * values, capacity.MAX_BATCH_BYTES)
+    refuse_past("bytes", 4 * values, capacity.MAX_BATCH_BYTES)
     rules = [resolved(controller.rule) for controller, _ in pairs]
     jobs = [
         (index, part)

@@ -1,10 +1,12 @@
-"""The scenarios that a command runs on."""
+"""The scenarios that a command runs on: loading them, and what can run together."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.engine_config import engine_for
+
+BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
 
 
 def load_scenarios(sources: Sequence[str | Scenario] | str | Path | Scenario) -> list[Scenario]:
@@ -41,3 +43,7 @@ def require_alike(own: Scenario, other: Scenario, owner: str) -> None:
         raise InputError(
             f"{owner} has the slices {slices(own)}, but scenario {other.name} has {slices(other)}"
         )
+
+
+def batch_size(scenario: Scenario) -> int:
+    return max(1, BATCH_BYTES // engine_for(scenario).state_bytes)

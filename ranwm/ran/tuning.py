@@ -11,7 +11,7 @@ import numpy as np
 
 from ransim_fast import Rule, Scenario, Simulator
 from ransim_fast.threads import spans
-from ranwm.ran.episodes import batch_size
+from ranwm.ran.scenarios import batch_size
 from ranwm.runtime import progress, seeds, storage
 from ranwm.runtime.threads import Advance, Workers
 

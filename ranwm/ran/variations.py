@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import Scenario, capacity, cost
+from ransim_fast import Scenario, cost, population
 from ranwm.runtime.seeds import generator
 
 CELL_COUNTS = (3, 3, 7, 3, 3, 2, 3, 3, 7, 3, 3, 12, 3, 3, 4, 3, 3, 7, 3, 3, 1, 3, 3, 19)
@@ -64,7 +64,7 @@ def weight_factors(rng: np.random.Generator, count: int, components: int) -> np.
 
 def _burst(base: Scenario, cells: int, rng: np.random.Generator) -> dict[str, Any]:
     names = list(base.slices)
-    name = (capacity.group_slice(base) if rng.random() < 0.7 else None) or str(rng.choice(names))
+    name = (population.group_slice(base) if rng.random() < 0.7 else None) or str(rng.choice(names))
     return {
         "slice": name,
         "cell": rng.integers(cells),

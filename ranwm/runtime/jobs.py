@@ -27,7 +27,7 @@ class Job:
 
     def finish(self, kind: str, result: dict[str, Any], **stored: Any) -> dict[str, Any]:
         """The manifest gets `stored` and the settings too. Returns the verb's result."""
-        storage.finish(self.folder, kind, result | stored | self.settings)
+        storage.finish(self.folder, kind, result | self.settings | stored)
         return result | {"out": str(self.folder)}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import History, Scenario, capacity
+from ransim_fast import History, Scenario, population
 from ranwm.ran.assess.probes import Probes, steady_forecast
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.world_model import Distributions
@@ -77,7 +77,7 @@ def _peaks(scenario: Scenario, past: Any, future: Any) -> Iterator[tuple[str, st
     onset = starts.copy()
     for lag in range(1, GROUP_ONSET_S):
         onset[:, lag:] |= starts[:, :-lag]
-    if name := capacity.group_slice(scenario):
+    if name := population.group_slice(scenario):
         yield "xr_peak_ratio", f"{name}.queue_mbit", onset
     for name, item in scenario.slices.items():
         if item.kind == "compute":

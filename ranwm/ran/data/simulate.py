@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ransim_fast import Scenario, Simulator, capacity
+from ransim_fast import Scenario, Simulator
+from ransim_fast.errors import refuse_past
 from ransim_fast.threads import spans
 from ranwm.ran.control import briefing
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.data.exploration import behaviour_noise, branch_plans
-from ranwm.ran.episodes import batch_size
+from ranwm.ran.scenarios import batch_size
 from ranwm.runtime.seeds import generator
 from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard
 
@@ -35,7 +36,7 @@ def plan_shards(
         own = all_seeds[turn :: len(scenarios)]
         rows_per_s = 1 + recipe.branches * recipe.horizon_s / 2 / recipe.branch_every_s
         episode_bytes = 4 * scenario.layout.width * scenario.control.episode_s * rows_per_s
-        capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
+        refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
         size = max(1, min(batch_size(scenario), int(SHARD_BYTES / episode_bytes)))
         for part in spans(len(own), size):
             shards.append(Shard(out, len(shards), scenario, own[part]))

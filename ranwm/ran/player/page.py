@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import Scenario, capacity, sites
-from ransim_fast.errors import require_distinct
+from ransim_fast import Scenario, sites
+from ransim_fast.errors import refuse_past, require_distinct
 from ransim_fast.records import OUTCOMES
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.comparison import cost_table, verdict
@@ -42,7 +42,7 @@ def recorded_page(
     paired = seeds.episode_seeds(seed, 1)
     require_distinct("scenario", [scene.name for scene in scenarios])
     size = len(chosen) * sum(scene.cells * scene.control.episode_s for scene in scenarios)
-    capacity.refuse_past("cell-seconds in one page", size, MAX_CELL_SECONDS)
+    refuse_past("cell-seconds in one page", size, MAX_CELL_SECONDS)
     everyone = {name: baseline(rule) for rule, name in BASELINES.items()} | dict(chosen)
     jobs = [(scene, name) for scene in scenarios for name in everyone]
     for scene, name in jobs:  # refuse a misfit before the long part

@@ -1,0 +1,34 @@
+"""What a scenario implies for its users: how their load drifts, they group, and they move."""
+
+import math
+
+from ransim_fast.scenario import STUDY_CELLS, Scenario, ticks
+
+
+def drift_amplitude(scenario: Scenario) -> float:
+    return scenario.users.load_log_sd * math.sqrt(2)
+
+
+def group_slice(scenario: Scenario) -> str | None:
+    """Groups join the first frames slice of drawn sessions; without one there are none."""
+    drawn = {name: item for name, item in scenario.slices.items() if not (item.trace or item.users)}
+    names = [name for name, item in drawn.items() if item.kind == "frames"]
+    return names[0] if names and scenario.groups.count else None
+
+
+def group_spacing_s(scenario: Scenario) -> float:
+    return 120 * STUDY_CELLS / max(scenario.groups.count * scenario.cells, 1e-4)
+
+
+def groups_within(scenario: Scenario, extra_s: float) -> int:
+    """The most groups that can be running, or within `extra_s` of it, at once."""
+    span_s = 1.25 * scenario.groups.duration_s + extra_s + 2
+    return math.ceil(span_s / group_spacing_s(scenario)) + 1
+
+
+def refresh_ticks(scenario: Scenario) -> int:
+    """Between two strides of the users; 0 if they stand still."""
+    users = scenario.users
+    if not users.speed_m_per_s:
+        return 0
+    return max(1, ticks(min(users.refresh_m / users.speed_m_per_s, 1e5)))
