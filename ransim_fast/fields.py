@@ -65,9 +65,9 @@ CLOUD_FIELDS = (
 GNB_SLICE_FIELDS = ("arrived_mbit", "queue_mbit", "sessions")
 GNB_CELL_FIELDS = ("utilization", "spectral_efficiency")
 # Over several steps, totals add up and stocks keep their last value. Other fields are means.
-TOTALS = ("arrivals", "arrived_mbit", "on_time", "late", "dropped", "cloud_done")
+TOTALS: tuple[str, ...] = ("arrivals", "arrived_mbit", "on_time", "late", "dropped", "cloud_done")
 TOTALS += ("served_mbit", "shortfall_mbit")
-STOCKS = ("queue_mbit", "hol_delay_s", "sessions", "edge_jobs", "edge_wait_s")
+STOCKS: tuple[str, ...] = ("queue_mbit", "hol_delay_s", "sessions", "edge_jobs", "edge_wait_s")
 STOCKS += ("announced_sessions", "jobs", "wait_s")
 COMMAND_STAGES = {"effective": "in effect", "pending": "issued"}
 
