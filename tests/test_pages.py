@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import ranwm
-from ransim_fast import Scenario
+from ransim_fast import Scenario, Simulator
 from ransim_fast.adhoc import AdHocScenario
 from ranwm.adhoc.policies import run_policy
 from ranwm.play import play
@@ -199,7 +199,7 @@ def test_scrubbing_moves_map_charts_and_forecast_together(visit, player):
     page.keyboard.press("Shift+ArrowRight")
     later_map, later_cursors, later_forecast = look()
     assert first_map != later_map
-    assert len(later_cursors) == 8
+    assert len(later_cursors) == 9
     assert all(later > first for first, later in zip(first_cursors, later_cursors, strict=True))
     assert (first_forecast, later_forecast) == ([2, 3, 4, 5, 6, 7], [12, 13, 14, 15, 16, 17])
 
@@ -243,6 +243,37 @@ def test_a_hostile_name_is_text_and_a_phone_needs_no_sideways_scroll(visit, play
     swipe(page, frame, right=2, down=-120)
     page.wait_for_function(f"scrollY > {top}")
     assert page.inner_text("#clock") == clock
+
+
+def test_targets_and_throughput_at_steps_under_a_second(visit, tmp_path):
+    scene = Scenario.load("factory").replace(control={"period_s": 0.2, "episode_s": 4})
+    play(tmp_path / "factory.html", ["lookahead"], [scene], seed=3)
+    page = visit(tmp_path / "factory.html", view="#charts=cell+1&time_s=1.2")
+    assert page.inner_text("#clock") == "1.4 s"
+    simulator = Simulator(scene, [3], "lookahead")
+    theta = ranwm.load_controller("lookahead").theta_for(scene)
+    fields = scene.layout.view(np.concatenate([simulator.step(theta)[0] for _ in range(7)]))
+
+    def so_far(field):
+        return fields[field][:, 1].sum()
+
+    ended = so_far("control.on_time") + so_far("control.late") + so_far("control.dropped")
+    on_time, rate = 100 * so_far("control.on_time") / ended, so_far("data.served_mbit") / 3 / 1.4
+    assert readouts(page, "control jobs on time")[1:] == pytest.approx([on_time, 99.9], abs=1e-3)
+    assert readouts(page, "data throughput")[1:] == pytest.approx([rate, 10], abs=1e-3)
+    served = fields["data.served_mbit"][-1, 1] / 0.2
+    assert readouts(page, re.compile("^Throughput"))[2] == pytest.approx(served, abs=0.006)
+    assert "target" in page.inner_text(".verdict")
+    assert "10.00 Mbit/s" in card(page, "Targets, on").inner_text()
+
+
+def test_hand_overs_are_shown_and_have_no_forecast(visit, tmp_path):
+    wide = Scenario.load("nominal").replace({"radio.bandwidth_mhz": 400, "control.episode_s": 4})
+    play(tmp_path / "wide.html", ["causal-cell"], [wide])
+    page = visit(tmp_path / "wide.html")
+    assert readouts(page, "Hand-overs") == [3]
+    assert "causal-cell: left 100% of its decisions" in page.inner_text("#summary")
+    assert "forecast" not in card(page, "Queues").inner_text()
 
 
 def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):

@@ -12,9 +12,8 @@ from ransim_fast.adhoc.classics import Policy
 from ransim_fast.adhoc.traces import Trace
 from ranwm.adhoc.glossary import terms_with
 from ranwm.adhoc.reports import policy_table, verdict
-from ranwm.reporting.figures import DASHES, colour
 from ranwm.reporting.marks import footnotes, labels, short_names
-from ranwm.reporting.player import Chart, Line, Run, Scene, Summary, player_page, rounded
+from ranwm.reporting.player import Chart, Run, Scene, Summary, compared, player_page, rounded
 from ranwm.runtime import seeds
 
 MAX_NODE_ROUNDS = 4_000_000  # each takes about 15 bytes
@@ -94,11 +93,7 @@ def recorded_page(
 
 def _charts(tape: Tape, names: list[str]) -> list[Chart]:
     def chart(title: str, unit: str, by_policy: np.ndarray, digits: int = 0) -> Chart:
-        lines = [
-            Line(name, colour(index), rounded(values, digits), DASHES[index % len(DASHES)])
-            for index, (name, values) in enumerate(zip(names, by_policy, strict=True))
-        ]
-        return Chart(title, unit, lines)
+        return Chart(title, unit, compared(dict(zip(names, by_policy, strict=True)), digits))
 
     served = np.isin(tape.roles, [HEAD, MEMBER])
     return [

@@ -12,10 +12,20 @@ from ranwm.reporting.terminal import number
 
 # By controller, what `evaluate` gives under `controllers`.
 Rows = Mapping[str, Mapping[str, Any]]
+TARGET_NOTE = "A target is a share of jobs on time, or each user's rate."
+VIOLATIONS_NOTE = "Violations are the share of a cell's 10 s windows that fall below the target."
 
 
 def verdict(rows: Rows, occasion: str) -> str:
-    """Who cost least, and by how much less than the next best."""
+    """Who cost least, by how much less than the next best, and whether it kept the targets."""
+    best = min(rows, key=lambda name: rows[name]["cost"])
+    promised = rows[best].get("sla", {})
+    missed = [name for name, sla in promised.items() if _misses(sla)]
+    kept = f"missed the target of {' and of '.join(missed)}" if missed else "met every target"
+    return _cheapest(rows, occasion) + f" {labels(rows)[best]} {kept}." * bool(promised)
+
+
+def _cheapest(rows: Rows, occasion: str) -> str:
     names = labels(rows)
     best, *others = sorted(rows, key=lambda name: rows[name]["cost"])
     if not others:
@@ -51,6 +61,31 @@ def cost_table(title: str, rows: Rows) -> Table:
     ]
     method = f"Gains are over {names[first]}.{' In brackets: 95% intervals.' * are_several}"
     return Table(title, header, cells, [method, *footnotes(rows)])
+
+
+def target_tables(about: str, rows: Rows) -> list[Table]:
+    """None if no slice has a target."""
+    names, promised = labels(rows), next(iter(rows.values())).get("sla", {})
+    has_windows = any("violations" in sla for sla in promised.values())
+    cells = []
+    for own in promised:
+        for name, row in rows.items():
+            sla = row["sla"][own]
+            levels = [_level(sla, key) for key in ("target", "achieved")]
+            met = "-" if sla["achieved"] is None else "no" if _misses(sla) else "yes"
+            cells.append([own, names[name], *levels, met])
+            cells[-1] += [number(sla.get("violations"), ".1%")] * has_windows
+    header = ["slice", "controller", "target", "achieved", "met", *["violations"] * has_windows]
+    notes = [TARGET_NOTE, *[VIOLATIONS_NOTE] * has_windows, *footnotes(rows)]
+    return [Table(f"Targets, on {about}", header, cells, notes, named_columns=2)] * bool(cells)
+
+
+def _misses(sla: Mapping[str, Any]) -> bool:
+    return sla["achieved"] is not None and sla["achieved"] < sla["target"]
+
+
+def _level(sla: Mapping[str, Any], key: str) -> str:
+    return share(sla[key]) if sla["metric"] == "on_time" else f"{number(sla[key])} Mbit/s"
 
 
 def has_any(rows: Rows, key: str, slice_name: str) -> bool:

@@ -6,19 +6,23 @@ from ranwm.ran.control.protocol import Controller
 
 TERMS = {
     "cost": "What controllers minimise, summed over an episode. Each slice adds its late or "
-    "dropped jobs, as a share of its nominal traffic, times its weight. Transmit energy and use "
-    "of the cloud GPU add theirs. Jobs still waiting past their deadline at the end count as late.",
+    "dropped jobs, as a share of its nominal traffic, times its weight. A full-buffer slice "
+    "adds the share of its target rate that it misses. Transmit energy and use of the cloud GPU "
+    "add theirs. Jobs still waiting past their deadline at the end count as late.",
     "gain": "The share of another controller's cost that is saved, on the same traffic.",
     "episode": "One simulated run of a scenario. Its seed fixes the users and traffic, whatever "
     "the controller does, so paired episodes differ only in the controller.",
     "job": "A frame, packet or request of a slice. It is on time if it ends within its deadline.",
     "rule, θ": "A rule turns queues and load into each slice's share of the band, the transmit "
     "power and the offload to the cloud. θ is its parameters, and is all that a controller sets.",
+    "hand-over": "A planner leaves a cell to its rule while the cell's inputs are unlike its "
+    "training. This is not a user's move between cells.",
     "world model": "A learned model that forecasts the network under any plan for θ.",
 }
 RULES = {
     "queue": "shares the band by arrivals and queue lengths",
     "lookahead": "reserves the band for recent and announced traffic",
+    "needs": "gives each slice what its load and queue ask for",
     "direct": "takes θ as the commands themselves",
 }
 FAMILIES = {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 
@@ -127,7 +128,7 @@ def by_category(
     y: Axis,
     groups: Mapping[str, Mapping[str, Estimate]],
     kind: Kind = "bars",
-    targets: Mapping[str, float] | None = None,
+    targets: Mapping[str, float] = MappingProxyType({}),
 ) -> Figure:
     """A bar or point for each group in each category. An empty group keeps its colour unused."""
     categories = list(dict.fromkeys(name for group in groups.values() for name in group))
@@ -143,9 +144,9 @@ def by_category(
         bounds |= {at: e.value for at, e in zip(x, group.values(), strict=True) if e.is_lower_bound}
     if bounds:
         series.append(Series("at least", [*bounds], [*bounds.values()], "points", symbol=UP))
-    for place, (name, target) in enumerate((targets or {}).items()):
+    for place, name in enumerate(name for name in categories if name in targets):
         ends = [categories.index(name) + side * GROUP_WIDTH / 2 for side in (-1, 1)]
-        series.append(Series("" if place else "target", ends, [target] * 2, dash=DASHED))
+        series.append(Series("" if place else "target", ends, [targets[name]] * 2, dash=DASHED))
     return Figure(title, category_axis(category, categories), y, series)
 
 

@@ -1,6 +1,6 @@
 """What a player holds: scenes, the runs of each, and their charts. `web/player.js` plays them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ranwm.reporting.figures import SOLID
+from ranwm.reporting.figures import DASHES, SOLID, colour
 from ranwm.reporting.new_files import new_file, require_suffix, reserved
 from ranwm.reporting.page import SUFFIXES, page_of
 from ranwm.reporting.report import Table
@@ -22,7 +22,6 @@ class Line:
         values: Of the step that ends at each time.
         forecasts: Made before each step: its mean, low and high for the steps from that one on.
         lane: The values at the bottom and top of a strip that the line has to itself.
-        target: A level to draw beside it.
     """
 
     name: str
@@ -31,7 +30,6 @@ class Line:
     dash: Sequence[float] = SOLID
     forecasts: list[dict[str, list[float]] | None] | None = None
     lane: tuple[float, float] | None = None
-    target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,7 @@ class Chart:
     unit: str
     lines: list[Line]
     note: str = ""
+    target: float | None = None  # the axis then starts near the lines, and not at zero
 
 
 @dataclass(frozen=True)
@@ -117,9 +116,24 @@ def show(result: dict[str, Any]) -> None:
     print(f"Open {result['page']} ({result['bytes'] / 1e6:.1f} MB) in a browser.")
 
 
-def rounded(values: Any, digits: int = 3) -> list[Any]:
+def compared(values: Mapping[str, np.ndarray], digits: int | None = None) -> list[Line]:
+    """A line for each run, with the colour and dashes that it has in every such chart."""
+    return [
+        Line(name, colour(index), rounded(own, digits), DASHES[index % len(DASHES)])
+        for index, (name, own) in enumerate(values.items())
+    ]
+
+
+def decimals_for(values: np.ndarray) -> int:
+    """Two, or as many more as keep a line of small values from turning into stairs."""
+    largest = np.abs(values).max(initial=0, where=np.isfinite(values))
+    return int(np.clip(2 - np.floor(np.log10(largest)), 2, 6)) if largest else 2
+
+
+def rounded(values: Any, digits: int | None = None) -> list[Any]:
     """Nested lists that are short as JSON, with None for whatever is not finite."""
-    array = np.round(np.asarray(values, float), digits)
+    array = np.asarray(values, float)
+    array = np.round(array, decimals_for(array) if digits is None else digits)
     if not np.isfinite(array).all():
         return np.ma.masked_invalid(array).tolist()
     return (array.astype(int) if (array % 1 == 0).all() else array).tolist()

@@ -8,15 +8,14 @@ import numpy as np
 
 from ransim_fast import Scenario, sites
 from ransim_fast.errors import refuse_past, require_distinct
-from ransim_fast.records import OUTCOMES
 from ransim_fast.scenario import STUDY_CELLS
-from ranwm.ran.comparison import cost_table, verdict
+from ranwm.ran.comparison import cost_table, target_tables, verdict
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import BASELINES, baseline
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.glossary import description_of
-from ranwm.ran.player.charts import charts_of, cost_chart
-from ranwm.ran.player.tape import Tape, record_tape
+from ranwm.ran.player.charts import charts_of, cost_chart, target_charts
+from ranwm.ran.player.tape import Tape, record_tape, targets_of
 from ranwm.ran.reports import terms_with
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
@@ -26,9 +25,9 @@ from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
 from ranwm.runtime.threads import Workers
 
-MAX_CELL_SECONDS = 100_000  # over all the episodes of a page; each takes about 1 kB
+MAX_CELL_STEPS = 100_000  # over all the episodes of a page; each takes about 1 kB
 SYMBOLS = "●■▲◆"  # as map.js draws the slices
-GIST = "Cost prices late or dropped jobs, energy and cloud use. All controllers meet the same jobs."
+GIST = "Cost prices missed traffic, energy and cloud use. All controllers meet the same traffic."
 
 
 def recorded_page(
@@ -41,8 +40,8 @@ def recorded_page(
     """The shipped rules run beside those chosen. `evaluation` is a result of `evaluate` to show."""
     paired = seeds.episode_seeds(seed, 1)
     require_distinct("scenario", [scene.name for scene in scenarios])
-    size = len(chosen) * sum(scene.cells * scene.control.episode_s for scene in scenarios)
-    refuse_past("cell-seconds in one page", size, MAX_CELL_SECONDS)
+    size = len(chosen) * sum(scene.cells * scene.episode_steps for scene in scenarios)
+    refuse_past("cell-steps in one page", size, MAX_CELL_STEPS)
     everyone = {name: baseline(rule) for rule, name in BASELINES.items()} | dict(chosen)
     jobs = [(scene, name) for scene in scenarios for name in everyone]
     for scene, name in jobs:  # refuse a misfit before the long part
@@ -81,41 +80,52 @@ def _scene(
             "episode_costs": costs[name],
             "gain": paired_gain(costs[name], next(iter(costs.values())))[0],
             "gain_ci95": None,
-            "on_time": _on_time(tape),
+            **_service(tape),
             "handed_over": tape.handed_over.mean(),
             "untuned": not controllers[name].was_tuned_for(scenario),
             "seen_seeds": seeds.overlap(paired, controllers[name].seen_seeds),
         }
         for name, tape in tapes.items()
     }
+    about = f"{scenario.name}: the episode of seed {seed}"
     summary = Summary(
         verdict(rows, f"In the episode below ({scenario.name}, seed {seed})"),
         footnotes(rows),
-        [cost_table(f"{scenario.name}: the episode of seed {seed}", rows)],
+        [cost_table(about, rows), *target_tables(about, rows)],
     )
     places, short = range(scenario.cells + 1), short_names(rows)
-    compared = {label: totals[name] for name, label in labels(rows).items()}
+    paid = {label: totals[name] for name, label in labels(rows).items()}
+    labelled = {label: tapes[name] for name, label in labels(rows).items()}
     return Scene(
         scenario.name,
         seed,
         summary,
         ["all cells", *(f"cell {cell}" for cell in range(scenario.cells))],
-        [[cost_chart(compared, place)] for place in places],
+        [[cost_chart(paid, place), *target_charts(labelled, place)] for place in places],
         [
             Run(short[name], _map(tapes[name]), [charts_of(tapes[name], at) for at in places])
             for name in played
         ],
         _ground(first),
-        _key(scenario, any(tapes[name].handed_over.any() for name in played)),
+        _key(first, any(tapes[name].handed_over.any() for name in played)),
+        scenario.control.period_s,
     )
 
 
-def _on_time(tape: Tape) -> dict[str, float | None]:
-    shares = {}
-    for name, overdue in zip(tape.scenario.slices, tape.overdue.sum(0), strict=True):
-        ended = overdue + sum(tape.field(f"{name}.{end}").sum() for end in OUTCOMES)
-        shares[name] = tape.field(f"{name}.on_time").sum() / ended if ended else None
-    return shares
+def _service(tape: Tape) -> dict[str, Any]:
+    """These keys as `evaluate` gives them."""
+    slices, buffers = tape.scenario.slices, tape.scenario.layout.buffers
+    return {
+        "on_time": {name: None if name in buffers else tape.achieved(name) for name in slices},
+        "sla": {
+            name: {
+                "metric": "mbit_per_s" if name in buffers else "on_time",
+                "target": target,
+                "achieved": tape.achieved(name),
+            }
+            for name, target in targets_of(tape.scenario).items()
+        },
+    }
 
 
 def _ground(tape: Tape) -> dict[str, Any]:
@@ -148,14 +158,15 @@ def _map(tape: Tape) -> dict[str, Any]:
     return {"cells": {name: rounded(values, 2) for name, values in cells.items()}, "cloud": cloud}
 
 
-def _key(scenario: Scenario, has_handovers: bool) -> list[tuple[str, str, str]]:
+def _key(tape: Tape, has_handovers: bool) -> list[tuple[str, str, str]]:
+    scenario, has_groups = tape.scenario, bool(tape.field("announced_sessions").any())
     return [
         *((SYMBOLS[i % 4], colour(i), f"{own} user") for i, own in enumerate(scenario.slices)),
         ("—", "faint", "to its cell"),
         ("◔", "ink", "ring: cell load"),
         ("●", "orange", "fill: power"),
         *[("▮", "pink", "jobs at a GPU")] * _has_gpus(scenario),
-        ("◌", "blue", "a group of users is announced"),
+        *[("◌", "blue", "a group of users is announced")] * has_groups,
         *[("□", "wine", "left to the rule")] * has_handovers,
     ]
 

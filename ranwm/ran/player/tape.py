@@ -6,6 +6,7 @@ import numpy as np
 
 from ransim_fast import Scenario, Simulator, cost
 from ransim_fast.fields import Array
+from ransim_fast.records import OUTCOMES
 from ranwm.ran.control import briefing
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.control.world_model import Distributions, Forecast
@@ -26,6 +27,7 @@ class Tape:
     observations: np.ndarray  # (steps, fields)
     theta: np.ndarray  # (steps, cells, P)
     handed_over: np.ndarray  # (steps, cells)
+    delivered_mbit: np.ndarray  # (steps, cells, slices)
     overdue: np.ndarray  # (cells, slices), at the end
     users: list[np.ndarray]
     forecasts: list[dict[tuple[str, ...], Outlook]]  # made before each step; empty if none was
@@ -42,12 +44,34 @@ class Tape:
             parts[name][-1] += owed
         return {part: with_total(paid).cumsum(0) for part, paid in parts.items()}
 
+    def service(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """What a slice's target is set on, as a numerator and a denominator of (steps, cells).
+
+        They are jobs on time and jobs ended, or for a full buffer Mbit and user-seconds.
+        """
+        if name in self.scenario.layout.buffers:
+            user_s = self.field(f"{name}.sessions") * self.scenario.control.period_s
+            return self.field(f"{name}.served_mbit"), user_s
+        ended = np.sum([self.field(f"{name}.{end}") for end in OUTCOMES], axis=0)
+        ended[-1] += self.overdue[:, list(self.scenario.slices).index(name)]
+        return self.field(f"{name}.on_time"), ended
+
+    def achieved(self, name: str) -> float | None:
+        got, out_of = (part.sum() for part in self.service(name))
+        return got / out_of if out_of else None
+
+
+def targets_of(scenario: Scenario) -> dict[str, float]:
+    stated = {n: own.target_mbit_per_s or own.target_on_time for n, own in scenario.slices.items()}
+    return {name: target for name, target in stated.items() if target}
+
 
 def shown_sums(scenario: Scenario) -> dict[str, dict[str, tuple[str, ...]]]:
     """The fields whose sums are charted and forecast, slice by slice."""
+    with_jobs = [name for name in scenario.slices if name not in scenario.layout.buffers]
     return {
-        "queues": {name: (f"{name}.queue_mbit",) for name in scenario.slices},
-        "missed": {name: (f"{name}.late", f"{name}.dropped") for name in scenario.slices},
+        "queues": {name: (f"{name}.queue_mbit",) for name in with_jobs},
+        "missed": {name: (f"{name}.late", f"{name}.dropped") for name in with_jobs},
     }
 
 
@@ -55,8 +79,8 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
     simulator, rng = Simulator(scenario, [seed], controller.rule), generator("bands", seed)
     sums = [fields for group in shown_sums(scenario).values() for fields in group.values()]
     state = briefing.start(controller, scenario, [seed])
-    observations, thetas, handed, users, forecasts = [], [], [], [], []
-    for _ in range(scenario.control.episode_s):
+    observations, thetas, handed, delivered, users, forecasts = [], [], [], [], [], []
+    for _ in range(scenario.episode_steps):
         history = simulator.history
         theta, state = controller.act(state, history)
         handed.append(np.broadcast_to(controller.handed_over(state), (1, scenario.cells))[0])
@@ -64,6 +88,7 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
         forecasts.append({} if forecast is None else {f: _outlook(forecast, f, rng) for f in sums})
         observations.append(simulator.step(theta)[0][0])
         thetas.append(simulator.history.theta[0, -1])
+        delivered.append(simulator.totals().delivered_mbit[0])
         users.append(simulator.users())
     return Tape(
         scenario,
@@ -71,6 +96,7 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
         np.stack(observations),
         np.stack(thetas),
         np.stack(handed),
+        np.diff(delivered, axis=0, prepend=0),
         simulator.overdue_counts()[0],
         users,
         forecasts,

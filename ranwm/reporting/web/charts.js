@@ -2,28 +2,36 @@
 "use strict";
 const MARGIN = { l: 54, r: 12, t: 4, b: 36 };
 const LANE = { letterPx: 6.2, heightPx: 22, filled: 0.85 };
-const WINDOW = { steps: 35, ahead: 10 };  // a chart with forecasts follows the cursor, so that they can be read
+// A chart with forecasts follows the cursor, so that they can be read.
+const WINDOW = { spareSteps: 4, widths: 3.5 };
 const TOUCH_SLACK_PX = 8;  // a finger that has moved less sideways may yet scroll the page
 const [DASHED, DOTTED] = [[4, 2], [1, 1.5]];
 
 class ChartView {
   constructor(chart, scene, subject, seek) {
     Object.assign(this, chart, { scene, subject, steps: chart.lines[0].values.length });
-    this.follows = chart.lines.some((line) => line.forecasts);
+    this.horizon = chart.lines[0].forecasts?.find(Boolean).mean.length ?? 0;
+    this.follows = this.horizon > 0;
     this.inLanes = chart.lines.some((line) => line.lane);
     const letters = Math.max(...chart.lines.map((line) => line.name.length));
     this.margin = this.inLanes ? { ...MARGIN, l: 12 + LANE.letterPx * Math.min(letters, 22) } : MARGIN;
-    this.series = chart.lines.flatMap((line, i) => this.seriesOf(line, chart.lines.length - 1 - i));
+    this.series = chart.lines.map((line, i) => this.seriesOf(line, chart.lines.length - 1 - i));
+    const keyed = [...chart.lines];
+    if (chart.target !== null) {
+      const level = { name: "target", colour: "ink", dash: DOTTED, values: Array(this.steps).fill(chart.target) };
+      keyed.push(level);
+      this.series.push(this.seriesOf(level));
+    }
 
     const { section, top } = card(byId("charts"), chart.title);
     addSaveButton(top, () => this.save());
     const key = element("ul", section, { className: "key" });
-    this.readouts = chart.lines.map(({ name, colour, dash, target }) => {
+    this.readouts = keyed.map(({ name, colour, dash, values }) => {
       const item = element("li", key);
       item.innerHTML = `<svg width="24" height="8"><path d="M0 4h24" stroke-width="2.5"/></svg>`;
       Object.assign(item.firstChild.style, { stroke: `var(--${colour})`, strokeDasharray: dash.map((d) => 2 * d).join() });
-      item.append(target === null ? name : `${name} (target ${target})`);
-      return element("b", item);
+      item.append(name);
+      return { values, output: element("b", item) };
     });
     this.frame = element("div", section, { className: "frame" });
     this.plot = element("div", this.frame);
@@ -37,14 +45,12 @@ class ChartView {
     return Number(((step + 1) * this.scene.step_s).toFixed(6));
   }
 
-  seriesOf({ name, colour, dash, values, lane, target }, row) {
+  seriesOf({ name, colour, dash, values, lane }, row) {
     const x = values.map((_, step) => this.timeOf(step));
-    if (lane) {
-      const y = values.map((value) => row + LANE.filled * (value - lane[0]) / (lane[1] - lane[0]));
-      return [{ name: `${name}, ${lane[0]} to ${lane[1]}`, colour, x, y }];
-    }
-    const level = { name: `${name}: target`, colour, dash: DOTTED, x: [0, x.at(-1)], y: [target, target] };
-    return [{ name, colour, dash, x, y: values }, ...(target === null ? [] : [level])];
+    if (!lane) return { name, colour, dash, x, y: values };
+    const [low, high] = lane;
+    const y = values.map((value) => row + LANE.filled * (value - low) / (high - low));
+    return { name: `${name}, ${low} to ${high}`, colour, x, y };
   }
 
   forecastOf({ name, colour, forecasts }) {
@@ -63,7 +69,7 @@ class ChartView {
       return { x, y: { label: "", range: [0, ticks.length], ticks }, series };
     }
     const drawn = series.flatMap((own) => [...own.y, ...(own.high ?? [])]).filter((y) => y !== null);
-    const [low, high] = drawn.reduce(([a, b], y) => [Math.min(a, y), Math.max(b, y)], [0, 0]);
+    const [low, high] = drawn.reduce(([a, b], y) => [Math.min(a, y), Math.max(b, y)], Array(2).fill(this.target ?? 0));
     const pad = 0.05 * (high - low || 1);
     return { x, y: { label: this.unit, range: [low - pad, high + pad] }, series };
   }
@@ -71,11 +77,12 @@ class ChartView {
   show(step) {
     const isFirst = this.step === undefined;
     this.step = step;
-    this.lines.forEach((line, i) => { this.readouts[i].textContent = line.values[step] ?? "–"; });
+    for (const { values, output } of this.readouts) output.textContent = values[step] ?? "–";
     if (!isFirst && !this.follows) return;
     if (!this.grip?.isDragging) {  // under a finger the window stays, or it would run away
-      const from = Math.max(0, step + 1 + WINDOW.ahead - WINDOW.steps);
-      this.window = this.follows ? [from, from + WINDOW.steps] : [0, this.steps];
+      const ahead = this.horizon + WINDOW.spareSteps;
+      const from = Math.max(0, step + 1 + ahead - WINDOW.widths * ahead);
+      this.window = this.follows ? [from, from + WINDOW.widths * ahead] : [0, this.steps];
     }
     const { data, layout } = plotOf(this.figure(), pageTheme());
     const height = this.inLanes ? 40 + LANE.heightPx * this.lines.length : 150;
