@@ -1,7 +1,7 @@
 """Controllers by name, folder or reference."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,12 @@ from ranwm.ran.models import own
 from ranwm.runtime import storage
 from ranwm.runtime.sources import load_named
 
+# The shipped names that need no stored folder.
+BUILT_IN: dict[str, Callable[[], Controller]] = {
+    "oracle": lambda: Oracle(baseline("queue")),
+    "needs": lambda: baseline("needs"),
+}
+
 
 def load_controller(source: object) -> Controller:
     """A shipped name, a stored folder, or a controller or model, itself or as `module:object`."""
@@ -28,7 +34,7 @@ def load_controller(source: object) -> Controller:
         return as_controller(load_instance(str(source)), str(source))
     if not isinstance(source, str | os.PathLike):
         return as_controller(source, f"this {type(source).__name__}")
-    folder = storage.locate(source, "controller", PRETRAINED, ["oracle"])
+    folder = storage.locate(source, "controller", PRETRAINED, list(BUILT_IN))
     return load_shipped(folder.name) if folder.parent == PRETRAINED else _read(folder)
 
 
@@ -42,7 +48,7 @@ def load_controllers(
 
 
 def load_shipped(name: str) -> Controller:
-    return Oracle(baseline("queue")) if name == "oracle" else _read(PRETRAINED / name)
+    return BUILT_IN[name]() if name in BUILT_IN else _read(PRETRAINED / name)
 
 
 def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:

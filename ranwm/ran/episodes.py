@@ -31,17 +31,23 @@ class Episodes:
     actions: np.ndarray  # (B, T, P), or (B, T, cells, P)
     costs: np.ndarray  # (B, T)
     overdue: np.ndarray  # (B, cells, slices): jobs left at the end, already past their deadline
+    delivered_mbit: np.ndarray  # (B, cells, slices): through the radio, on time or not
     handed_over: np.ndarray  # (B, T, cells): whether a planner left the cell to its rule
     latency: LatencyHistogram | None = None
 
     @property
     def episode_costs(self) -> np.ndarray:
-        """(B,): the seconds' costs, and the overdue jobs as missed."""
+        """(B,): the steps' costs, and the overdue jobs as missed."""
         return self.costs.sum(1) + cost.of_missed_jobs(self.scenario, self.overdue).sum((1, 2))
 
+    @property
+    def scored(self) -> np.ndarray:
+        """(B, T, fields): the observations after warm-up."""
+        return self.observations[:, -self.costs.shape[1] :]
+
     def field(self, name: str) -> np.ndarray:
-        """(B, T, cells), for the scored seconds."""
-        return self.scenario.layout.view(self.observations[:, -self.costs.shape[1] :])[name]
+        """(B, T, cells), for the scored steps."""
+        return self.scenario.layout.view(self.scored)[name]
 
 
 def run_episodes(
@@ -66,8 +72,8 @@ def run_pairs(
 ) -> list[Episodes]:
     """Each controller on its scenario, with the same seeds, all side by side."""
     all_seeds = checked_seeds(seeds)
-    seconds = [len(all_seeds) * scenario.control.episode_s for _, scenario in pairs]
-    values = sum(own * scene.layout.width for own, (_, scene) in zip(seconds, pairs, strict=True))
+    steps = [len(all_seeds) * scenario.episode_steps for _, scenario in pairs]
+    values = sum(own * scene.layout.width for own, (_, scene) in zip(steps, pairs, strict=True))
     refuse_past("bytes", 4 * values, capacity.MAX_BATCH_BYTES)
     rules = [resolved(controller.rule) for controller, _ in pairs]
     jobs = [
@@ -82,7 +88,7 @@ def run_pairs(
         simulator = Simulator(scenario, all_seeds[part], rules[index], record_jobs=record_latency)
         return _run(controller, simulator, record_latency, advance)
 
-    with progress.bar("running episodes", sum(seconds)) as advance:
+    with progress.bar("running episodes", sum(steps)) as advance:
         batches = dict(enumerate(pool.map(work, jobs, advance)))
     return [
         _joined([batches.pop(k) for k, (owner, _) in enumerate(jobs) if owner == index], scenario)
@@ -114,15 +120,15 @@ def _run(
     scenario, seeds = simulator.scenario, simulator.seeds.tolist()
     latency, state = LatencyHistogram(scenario), briefing.start(controller, scenario, seeds)
     observations, actions, costs = list(simulator.warmup.swapaxes(0, 1)), [], []
-    handed = np.zeros((len(seeds), scenario.control.episode_s, scenario.cells), bool)
-    for second in range(scenario.control.episode_s):
+    handed = np.zeros((len(seeds), scenario.episode_steps, scenario.cells), bool)
+    for step in range(scenario.episode_steps):
         theta, state = controller.act(state, simulator.history)
-        handed[:, second] = controller.handed_over(state)
-        observation, second_cost = simulator.step(theta)
+        handed[:, step] = controller.handed_over(state)
+        observation, step_cost = simulator.step(theta)
         theta = np.array(theta, np.float32)
         observations.append(observation)
         actions.append(theta if theta.ndim > 1 else np.tile(theta, (len(seeds), 1)))
-        costs.append(second_cost)
+        costs.append(step_cost)
         if record_latency:
             latency.add(simulator.jobs)
         advance(len(seeds))
@@ -135,6 +141,7 @@ def _run(
         actions=np.stack(actions, axis=1),
         costs=np.stack(costs, axis=1),
         overdue=simulator.overdue_counts(),
+        delivered_mbit=simulator.totals().delivered_mbit,
         handed_over=handed,
         latency=latency if record_latency else None,
     )

@@ -5,44 +5,60 @@ from pathlib import Path
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.engine_config import engine_for
+from ransim_fast.feasibility import hopeless_slices
+from ranwm.runtime import progress
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together
 
 
-def load_scenarios(sources: Sequence[str | Scenario] | str | Path | Scenario) -> list[Scenario]:
-    """One scenario or several, checked against the limits before any work or output begins."""
+def load_scenarios(
+    sources: Sequence[str | Scenario] | str | Path | Scenario, alike: bool = True
+) -> list[Scenario]:
+    """One scenario or several, checked before any work or output begins."""
     listed = [sources] if isinstance(sources, str | Path | Scenario) else sources
     scenarios = [Scenario.load(source) for source in listed]
     if not scenarios:
         raise InputError("name at least one scenario")
     for scenario in scenarios:
-        try:
-            engine_for(scenario)
-        except InputError as error:
-            raise InputError(f"scenario {scenario.name}: {error}") from None
-        require_alike(scenarios[0], scenario, f"scenario {scenarios[0].name}")
+        require_within_limits(scenario)
+        if alike:
+            require_alike(scenarios[0], scenario, f"scenario {scenarios[0].name}")
+        for sentence in hopeless_slices(scenario):
+            progress.warn(sentence)
     return scenarios
 
 
+def require_within_limits(scenario: Scenario) -> None:
+    try:
+        engine_for(scenario)
+    except InputError as error:
+        raise InputError(f"scenario {scenario.name}: {error}") from None
+
+
+def are_alike(scenarios: Sequence[Scenario]) -> bool:
+    return all(_makeup(scenario) == _makeup(scenarios[0]) for scenario in scenarios)
+
+
 def require_alike(own: Scenario, other: Scenario, owner: str) -> None:
-    """Fields and their timing mean the same only under the same slices and delay."""
+    for (what, ours), theirs in zip(_makeup(own).items(), _makeup(other).values(), strict=True):
+        if ours != theirs:
+            raise InputError(f"{owner} has {what} {ours}, but scenario {other.name} has {theirs}")
 
-    def slices(scenario: Scenario) -> str:
-        return ", ".join(
-            f"{name} ({item.kind}, {item.size_kbit:g} kbit at {item.rate_hz:g} Hz "
-            f"within {item.deadline_s:g} s)"
-            for name, item in scenario.slices.items()
-        )
 
-    if own.control.delay_s != other.control.delay_s:
-        raise InputError(
-            f"{owner} has a delay of {own.control.delay_s:g} s, "
-            f"but scenario {other.name} has {other.control.delay_s:g} s"
-        )
-    if slices(own) != slices(other):
-        raise InputError(
-            f"{owner} has the slices {slices(own)}, but scenario {other.name} has {slices(other)}"
-        )
+def _makeup(scenario: Scenario) -> dict[str, str]:
+    """Fields and their timing mean the same only under the same delay, period and slices."""
+    slices = [
+        f"{name} ({item.kind})"
+        if item.kind == "full_buffer"
+        else f"{name} ({item.kind}, {item.size_kbit:g} kbit at {item.rate_hz:g} Hz "
+        f"within {item.deadline_s:g} s)"
+        for name, item in scenario.slices.items()
+    ]
+    return {
+        "a delay of": f"{scenario.control.delay_s:g} s",
+        "a period of": f"{scenario.control.period_s:g} s",
+        "the slices": ", ".join(slices),
+    }
 
 
 def batch_size(scenario: Scenario) -> int:

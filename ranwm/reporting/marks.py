@@ -19,6 +19,10 @@ def marks_of(row: Mapping[str, Any]) -> dict[str, str]:
     if row.get("handed_over", 0) >= MARKED_HANDOVER:
         share = f"{row['handed_over']:.0%} of its decisions"
         marks["‡"] = f"left {share} to its rule, as they were unlike its training"
+    if missed := row.get("missed_targets"):
+        marks["§"] = f"missed the target{'s' * (len(missed) > 1)} of {', '.join(missed)}"
+    if shown := row.get("shown"):
+        marks["¶"] = f"was shown {shown}"
     return marks
 
 

@@ -2,26 +2,39 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 LOG_EVERY_S = 30
 _shown = ContextVar("shown", default=False)
+_told: ContextVar[set[str] | None] = ContextVar("told", default=None)
 
 
 @contextmanager
 def shown(on: bool = True) -> Iterator[None]:
-    token = _shown.set(on)
+    told = _told.get()
+    token, told_token = _shown.set(on), _told.set(set() if on and told is None else told)
     try:
         yield
     finally:
         _shown.reset(token)
+        _told.reset(told_token)
 
 
 def note(message: str) -> None:
     if _shown.get():
         print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    """A command says it once, however many of its stages find it. A program gets a warning."""
+    if (told := _told.get()) is None:
+        warnings.warn(message, stacklevel=2)
+    elif message not in told:
+        told.add(message)
+        print(f"ranwm: warning: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager

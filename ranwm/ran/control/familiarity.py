@@ -1,4 +1,4 @@
-"""Which cells a model may decide for, second by second. The planner leaves the rest to its rule."""
+"""Which cells a model may decide for, step by step. The planner leaves the rest to its rule."""
 
 from dataclasses import dataclass
 from typing import Protocol

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from ransim_fast import History, Rule, Scenario
 from ranwm.ran.control.protocol import Controller
 
+# For a kind of slice that θ was not tuned on: packets with a deadline, or bulk that can wait.
+NEAREST_KIND = {"poisson": "frames", "full_buffer": "compute"}
+
 
 @dataclass(frozen=True, eq=False)
 class Fixed(Controller):
@@ -34,6 +37,9 @@ class Fixed(Controller):
         own = self.tuned_on[0]
         tuned = dict(zip(Rule.named(self.rule, own).names, np.asarray(self.theta), strict=True))
         by_kind = {item.kind: name for name, item in reversed(own.slices.items())}
+        by_kind = {
+            new: by_kind[old] for new, old in NEAREST_KIND.items() if old in by_kind
+        } | by_kind
         values = []
         for parameter in rule.parameters:
             name, _, suffix = parameter.name.rpartition("_")

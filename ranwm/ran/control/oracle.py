@@ -30,6 +30,10 @@ class Oracle(Controller):
         return self.baseline.seen_seeds
 
     @property
+    def reads_observations(self) -> bool:
+        return False
+
+    @property
     def sees_real_episode(self) -> bool:
         return True
 
@@ -46,11 +50,11 @@ class Oracle(Controller):
     ) -> tuple[np.ndarray, tuple[PlanState, Simulator]]:
         planning, twin = state
         history = checked_history(history, twin.scenario, len(twin.seeds), twin.rule.size)
-        if not planning.second and not np.array_equal(
+        if not planning.step and not np.array_equal(
             history.observations, twin.history.observations
         ):
             raise InputError("the oracle was not started with this episode's scenario and seeds")
-        if planning.second:
+        if planning.step:
             twin = twin.fork()
             twin.step(history.theta[:, -1])
         weights = list(cost.weights(planning.scenario).values())

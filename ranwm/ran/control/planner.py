@@ -102,7 +102,7 @@ class Planner(Controller):
         if len(shape) != 5 or (*shape[1:3], shape[4]) != (*plans.shape[:2], scenario.cells):
             raise InputError(
                 f"the model's forecast has shape {shape}, not (members, {len(plans)} episodes, "
-                f"{plans.shape[1]} plans, seconds, {scenario.cells} cells)"
+                f"{plans.shape[1]} plans, steps, {scenario.cells} cells)"
             )
         return np.asarray(sum(cost.horizon_cost(scenario, means).values()))
 

@@ -29,7 +29,7 @@ class Controller(ABC):
 
     @abstractmethod
     def act(self, state: Any, history: History) -> tuple[np.ndarray, Any]:
-        """θ for the next second, (B, P) or (B, cells, P), and the next state."""
+        """θ for the next step, (B, P) or (B, cells, P), and the next state."""
 
     @abstractmethod
     def baseline_theta(self, scenario: Scenario) -> np.ndarray:
@@ -37,8 +37,13 @@ class Controller(ABC):
 
     @property
     def is_constant(self) -> bool:
-        """Whether θ is the same at every second, whatever is observed."""
+        """Whether θ is the same at every step, whatever is observed."""
         return False
+
+    @property
+    def reads_observations(self) -> bool:
+        """Whether hiding a field from it can change what it does."""
+        return not self.is_constant
 
     @property
     def sees_real_episode(self) -> bool:
@@ -75,7 +80,7 @@ def disclosed(scenario: Scenario) -> Scenario:
 
 def checked_history(history: History, scenario: Scenario, episodes: int, size: int) -> History:
     """As float32, in the shape of `episodes` under a rule of `size` parameters."""
-    lead = (episodes, scenario.history_s)
+    lead = (episodes, scenario.history_steps)
     wanted = {
         "observations": ((*lead, scenario.layout.width), "fields"),
         "theta": ((*lead, scenario.cells, size), "cells, parameters"),
@@ -88,6 +93,6 @@ def checked_history(history: History, scenario: Scenario, episodes: int, size: i
         if part.shape != shape:
             raise InputError(
                 f"history.{name} has shape {part.shape}, but this controller was started for "
-                f"{shape}: episodes, seconds, {axes}"
+                f"{shape}: episodes, steps, {axes}"
             )
     return History(*parts)

@@ -1,4 +1,4 @@
-"""Receding-horizon control: search from the last plan, then apply the new plan's first second."""
+"""Receding-horizon control: search from the last plan, then apply the new plan's first step."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class PlanState:
     plan: np.ndarray  # (episodes, 2, groups, P), in the unit box
     handed_over: np.ndarray  # (episodes, groups): left to the baseline in the latest plan
     familiarity: Familiarity
-    second: int = 0
+    step: int = 0
 
     @classmethod
     def start(
@@ -67,9 +67,9 @@ class PlanState:
                 costs = costs.sum(-1, keepdims=True)
             return costs.mean(0) + search.risk * costs.std(0)
 
-        previous = self.plan[:, [1, 1]]  # a second has passed
+        previous = self.plan[:, [1, 1]]  # a step has passed
         starts = [previous, self.tuned] if proposal is None else [proposal, previous, self.tuned]
-        generators = [generator("plan", seed, self.second) for seed in self.seeds]
+        generators = [generator("plan", seed, self.step) for seed in self.seeds]
         plan = cem.minimise(score, np.stack(starts, axis=1), search, self.colouring, generators)
         return self.follow(plan, search)
 
@@ -78,7 +78,7 @@ class PlanState:
         handed = self.handed_over | ~np.isfinite(plan).all((1, 3))
         plan = np.where(handed[:, None, :, None], self.tuned, plan)
         theta = np.where(handed[..., None], self.tuned_theta, self.rule.from_unit(plan[:, 0]))
-        following = replace(self, plan=plan, handed_over=handed, second=self.second + 1)
+        following = replace(self, plan=plan, handed_over=handed, step=self.step + 1)
         return theta if search.per_cell else theta[:, 0], following
 
 

@@ -1,0 +1,101 @@
+"""The result of `evaluate` as tables in the terminal."""
+
+from typing import Any
+
+from ranwm.ran.comparison import Rows, has_any
+from ranwm.reporting.terminal import interval, number, print_table
+
+METRICS = {"on_time": "on time", "mbit_per_s": "Mbit/s a user"}
+
+
+def print_evaluation(result: dict[str, Any]) -> None:
+    parts = [*result.get("scenarios", {}).values(), result]
+    for part in parts:
+        name, rows = part["scenario"], part["controllers"]
+        _print_costs(
+            f"{name}: {result['episodes']} paired episodes from seed {result['seed']}", rows
+        )
+        if any(row["mbit_per_s"] for row in rows.values()):
+            _print_slices(f"{name}: slices", rows)
+        if any(row["sla"] for row in rows.values()):
+            _print_targets(f"{name}: targets", rows)
+    if result["hidden"]:
+        print(f"Hidden from controllers: {', '.join(result['hidden'])}")
+    for sentence in result["hopeless"]:
+        print(f"Note: {sentence}")
+
+
+def rate(value: float | None) -> str:
+    """With as many decimals as tell it from 1, for a share such as 0.99987."""
+    decimals = 3
+    while value is not None and decimals < 7 and 0 < 1 - value < 10 ** (1 - decimals):
+        decimals += 1
+    return number(value, f".{decimals}f")
+
+
+def _ends(ends: list[float] | None) -> str:
+    return " to ".join(map(rate, ends)) if ends else "-"
+
+
+def _print_costs(title: str, rows: Rows) -> None:
+    slices = [own for own in next(iter(rows.values()))["on_time"] if has_any(rows, "on_time", own)]
+    print_table(
+        title,
+        ["controller", "cost", "gain", "95% interval"]
+        + [f"{own}\non time" for own in slices]
+        + ["decision\nms"],
+        [
+            [
+                name + " *" * bool(row["marks"]),
+                number(row["cost"]),
+                number(row["gain"], "+.1%"),
+                interval(row["gain_ci95"]),
+                *(rate(row["on_time"][own]) for own in slices),
+                number(row["decision_ms"], ".1f"),
+            ]
+            for name, row in rows.items()
+        ],
+    )
+    for name, row in rows.items():
+        for mark in row["marks"]:
+            print(f"* {name}: {mark}")
+
+
+def _print_slices(title: str, rows: Rows) -> None:
+    latency = "Latency in ms\np50 / p95 / p99 / p99.9"
+    print_table(
+        title,
+        ["slice", "controller", "Mbit/s\na cell", "on time,\n95% interval", latency],
+        [
+            [
+                own,
+                name,
+                number(row["mbit_per_s"][own]),
+                _ends(row["on_time_ci95"][own]),
+                " / ".join(number(ms, ".1f") for ms in row["latency_ms"][own].values()),
+            ]
+            for own in next(iter(rows.values()))["mbit_per_s"]
+            for name, row in rows.items()
+        ],
+    )
+
+
+def _print_targets(title: str, rows: Rows) -> None:
+    print_table(
+        title,
+        ["slice", "controller", "target", "achieved", "95% interval", "10 s windows\nbelow it", ""],
+        [
+            [
+                own,
+                name,
+                f"{sla['target']:g} {METRICS[sla['metric']]}",
+                rate(sla["achieved"]),
+                _ends(sla["achieved_ci95"]),
+                number(sla["violations"], ".1%"),
+                "met" if sla["met"] else "missed",
+            ]
+            for own in next(iter(rows.values()))["sla"]
+            for name, row in rows.items()
+            for sla in [row["sla"][own]]
+        ],
+    )
