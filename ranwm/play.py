@@ -37,7 +37,7 @@ def play(
 
     def record() -> bytes:
         chosen = load_controllers(controllers, samples, iterations)
-        return recorded_page(chosen, load_scenarios(scenario), seed, threads)
+        return recorded_page(chosen, load_scenarios(scenario, alike=False), seed, threads)
 
     return saved(out, record)
 
