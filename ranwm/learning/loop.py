@@ -5,16 +5,26 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ransim_fast import InputError
 from ranwm.runtime import progress, storage
 
 CHECKPOINT_EVERY_S = 20.0
 WARMUP_SHARE = 0.03
+ADAMW: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.98,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
+MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 def checked_device(name: str) -> torch.device:
@@ -57,51 +67,61 @@ def fit(
     As long as the loss depends only on the step, a resumed run ends on the same bits.
     A loss that renews its data every `stride` steps is resumed only at those.
     """
-    optimiser = torch.optim.AdamW(
-        parameters.values(), betas=(0.9, 0.98), weight_decay=decay, fused=True
-    )
-    done = _restore(checkpoint, parameters, optimiser) if checkpoint.exists() else 0
+    state = {name: parameter.detach() for name, parameter in parameters.items()}
+    for name, parameter in parameters.items():
+        state |= {f"{name}/{moment}": torch.zeros_like(parameter) for moment in MOMENTS}
+        state[f"{name}/step"] = parameter.new_zeros(())
+    done = _restore(checkpoint, state) if checkpoint.exists() else 0
     saved_s = time.monotonic()
     with progress.bar(label, steps) as advance:
         advance(done)
         for step in range(done, steps):
             rise = min(1, (step + 1) / math.ceil(WARMUP_SHARE * steps))
-            optimiser.param_groups[0]["lr"] = learning_rate * rise * (1 - step / steps)
-            optimiser.zero_grad()
+            for parameter in parameters.values():
+                parameter.grad = None
             torch.stack(list(loss_at(step).values())).sum().backward(
                 inputs=list(parameters.values())
             )
             if nn.utils.clip_grad_norm_(parameters.values(), 1.0, foreach=True).isfinite():
-                optimiser.step()
+                _adamw_step(parameters, state, learning_rate * rise * (1 - step / steps), decay)
             is_due = time.monotonic() > saved_s + CHECKPOINT_EVERY_S and (step + 1) % stride == 0
             if is_due or step + 1 == steps:
-                _save(checkpoint, parameters, optimiser, step + 1)
+                _save(checkpoint, state, step + 1)
                 saved_s = time.monotonic()
             advance(1)
 
 
-def _save(
-    path: Path, parameters: Mapping[str, nn.Parameter], optimiser: torch.optim.Optimizer, done: int
+@torch.no_grad()
+def _adamw_step(
+    parameters: Mapping[str, nn.Parameter], state: Mapping[str, Tensor], lr: float, decay: float
 ) -> None:
-    tensors = {"done": torch.tensor(done)}
-    for name, parameter in parameters.items():
-        tensors[name] = parameter.detach()
-        tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
+    """The AdamW class would import torch's compiler, which takes about a second."""
+    grads = {name: p.grad for name, p in parameters.items() if p.grad is not None}
+    weights, means, squares, counts = (
+        [state[name + part] for name in grads] for part in ("", "/exp_avg", "/exp_avg_sq", "/step")
+    )
+    adamw(
+        weights,
+        list(grads.values()),
+        means,
+        squares,
+        [],
+        counts,
+        fused=True,
+        lr=lr,
+        weight_decay=decay,
+        **ADAMW,
+    )
+
+
+def _save(path: Path, state: dict[str, Tensor], done: int) -> None:
     with storage.atomic(path) as file:
-        file.write(save(tensors))
+        file.write(save(state | {"done": torch.tensor(done)}))
 
 
-def _restore(
-    path: Path, parameters: Mapping[str, nn.Parameter], optimiser: torch.optim.Optimizer
-) -> int:
+def _restore(path: Path, state: Mapping[str, Tensor]) -> int:
     tensors = load(path.read_bytes())
     done = int(tensors.pop("done"))
-    for key, tensor in tensors.items():
-        name, _, moment = key.partition("/")
-        if moment:
-            optimiser.state[parameters[name]][moment] = tensor.to(
-                parameters[name].device, copy=True
-            )
-        else:
-            parameters[name].data.copy_(tensor)
+    for name, tensor in tensors.items():
+        state[name].copy_(tensor)
     return done
