@@ -18,6 +18,7 @@ from ranwm.ran.controllers import load_controllers
 from ranwm.ran.episodes import run_pairs
 from ranwm.ran.glossary import description_of
 from ranwm.ran.scenarios import load_scenarios
+from ranwm.ran.slice_report import deadlines_ms
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.runtime import seeds
@@ -81,20 +82,17 @@ def evaluate(
         for name, row in rows.items():
             row["shown"] = _shown(hide, gnb_only) if loaded[name].reads_observations else None
             row |= {"marks": list(marks_of(row).values()), "decision_ms": decision_ms[name]}
-        return {"scenario": " + ".join(s.name for s in scenarios[scenes]), "controllers": rows}
+        return {
+            "scenario": " + ".join(s.name for s in scenarios[scenes]),
+            "controllers": rows,
+            "deadlines_ms": deadlines_ms(scenarios[scenes]),
+        }
 
     result = {"episodes": episodes, "seed": seed, "hidden": hidden, **summary(slice(None))}
     if len(scenarios) > 1:
         result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
     result["descriptions"] = {name: description_of(own) for name, own in loaded.items()}
     result["hopeless"] = [sentence for scene in scenarios for sentence in hopeless_slices(scene)]
-    slices = [pair for scene in scenarios for pair in scene.slices.items()]
-    result["deadlines_ms"] = {
-        name: sorted(
-            {1e3 * s.deadline_s for own, s in slices if own == name and s.stated_deadline_s}
-        )
-        for name, _ in slices
-    }
     return result
 
 

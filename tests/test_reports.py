@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ranwm.adhoc import reports as adhoc_reports
+from ranwm.ran.reports import of_evaluation
 from ranwm.ran.sweep_report import of_sweep
 from ranwm.reporting import typeset, vector
 from ranwm.reporting.figures import Axis, Figure, Series, log_axis
@@ -27,14 +28,14 @@ def test_figures_are_vectors_of_a_columns_width_with_their_warnings(run):
     line = "evaluate --controllers tuned lookahead --episodes 3 --seed 10000000 --scenario odd.toml"
     rows = run(f"{line} --report f.PDF --table t.tex")["controllers"]
     pdf = Path("f.PDF").read_bytes()
-    assert re.findall(rb"/MediaBox \[ 0 0 (\S+)", pdf) == [b"252"] * (3 + 2 * 3)
+    assert re.findall(rb"/MediaBox \[ 0 0 (\S+)", pdf) == [b"252"] * (4 + 2 * 3)
     assert b"/Subtype /Image" not in pdf and b"/Type3" not in pdf
 
     run(f"{line} --report f.svg --table t.md")
     words = words_of(Path("f.svg").read_bytes())
     assert 'width="252pt"' in Path("f.svg").read_text()
     assert {"The slowest ai jobs", "deadline, 400 ms", "lookahead *†"} <= {*words}
-    assert words.count("* tuned, lookahead: not tuned for this scenario.") == 9
+    assert words.count("* tuned, lookahead: not tuned for this scenario.") == 10
     assert any(word.startswith(ODD) for word in words)
 
     gain, (low, high) = rows["lookahead"]["gain"], rows["lookahead"]["gain_ci95"]
@@ -43,6 +44,23 @@ def test_figures_are_vectors_of_a_columns_width_with_their_warnings(run):
     assert cell.replace("%", r"\%").replace("-", "$-$") in Path("t.tex").read_text()
     for table in ("t.md", "t.tex"):
         assert "tuned on some of these seeds" in Path(table).read_text()
+
+
+def test_scenarios_with_other_slices_are_drawn_apart_with_their_targets(run):
+    Path("a.toml").write_text(
+        'extends = "factory"\ncontrol = {period_s = 0.2, episode_s = 4}\n'
+        "slices.data.target_mbit_per_s = 60"
+    )
+    Path("b.toml").write_text("control.episode_s = 4")
+    result = run("evaluate --controllers tuned --scenario a.toml b.toml --episodes 2 --table t.md")
+    figures = {own.title: own for own in of_evaluation(result).standalone_figures()}
+    sla = result["scenarios"]["a"]["controllers"]["tuned"]["sla"]["data"]
+    bars, target = figures["Rate against its target, with 95% intervals, on a"].series
+    assert (bars.name, bars.y, target.y) == ("tuned *§", [sla["achieved"]], [60, 60])
+    assert figures["Latency of control jobs, on a"].series[-1].name == "deadline, 5 ms"
+    assert "Latency of xr jobs, on b" in figures and "Latency of data jobs, on a" not in figures
+    assert not any("target" in note for note in figures["Throughput, on b"].notes)
+    assert f"| 60.00 Mbit/s | {sla['achieved']:.2f} (" in Path("t.md").read_text()
 
 
 def test_names_stay_text_in_tables(tmp_path):

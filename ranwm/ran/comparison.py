@@ -19,10 +19,14 @@ VIOLATIONS_NOTE = "Violations are the share of a cell's 10 s windows that fall b
 def verdict(rows: Rows, occasion: str) -> str:
     """Who cost least, by how much less than the next best, and whether it kept the targets."""
     best = min(rows, key=lambda name: rows[name]["cost"])
-    promised = rows[best].get("sla", {})
-    missed = [name for name, sla in promised.items() if _misses(sla)]
-    kept = f"missed the target of {' and of '.join(missed)}" if missed else "met every target"
-    return _cheapest(rows, occasion) + f" {labels(rows)[best]} {kept}." * bool(promised)
+    words, name, missed = (
+        _cheapest(rows, occasion),
+        labels(rows)[best],
+        rows[best]["missed_targets"],
+    )
+    if missed:
+        return f"{words} But {name} missed the target of {' and of '.join(missed)}."
+    return words + f" {name} met every target." * bool(rows[best]["sla"])
 
 
 def _cheapest(rows: Rows, occasion: str) -> str:
@@ -47,7 +51,7 @@ def _cheapest(rows: Rows, occasion: str) -> str:
 
 def cost_table(title: str, rows: Rows) -> Table:
     names, (first, *_) = labels(rows), rows
-    slices = [own for own in rows[first]["on_time"] if has_any(rows, "on_time", own)]
+    slices = slices_with(rows, "on_time")
     are_several = len(rows[first]["episode_costs"]) > 1
     header = ["controller", "cost", "gain", *(f"{own}\non time" for own in slices)]
     cells = [
@@ -64,35 +68,40 @@ def cost_table(title: str, rows: Rows) -> Table:
 
 
 def target_tables(about: str, rows: Rows) -> list[Table]:
-    """None if no slice has a target."""
-    names, promised = labels(rows), next(iter(rows.values())).get("sla", {})
-    has_windows = any("violations" in sla for sla in promised.values())
-    cells = []
-    for own in promised:
-        for name, row in rows.items():
-            sla = row["sla"][own]
-            levels = [_level(sla, key) for key in ("target", "achieved")]
-            met = "-" if sla["achieved"] is None else "no" if _misses(sla) else "yes"
-            cells.append([own, names[name], *levels, met])
-            cells[-1] += [number(sla.get("violations"), ".1%")] * has_windows
-    header = ["slice", "controller", "target", "achieved", "met", *["violations"] * has_windows]
-    notes = [TARGET_NOTE, *[VIOLATIONS_NOTE] * has_windows, *footnotes(rows)]
+    """One, or none if no slice has a target."""
+    names, promised = labels(rows), next(iter(rows.values()))["sla"]
+    cells = [
+        [own, names[name], *_target_cells(row["sla"][own])]
+        for own in promised
+        for name, row in rows.items()
+    ]
+    header = ["slice", "controller", "target", "achieved", "met", "violations"]
+    has_intervals = any(sla["achieved_ci95"] for sla in promised.values())
+    method = TARGET_NOTE + " In brackets: 95% intervals." * has_intervals
+    notes = [method, VIOLATIONS_NOTE, *footnotes(rows)]
     return [Table(f"Targets, on {about}", header, cells, notes, named_columns=2)] * bool(cells)
 
 
-def _misses(sla: Mapping[str, Any]) -> bool:
-    return sla["achieved"] is not None and sla["achieved"] < sla["target"]
+def _target_cells(sla: Mapping[str, Any]) -> list[str]:
+    style, unit = ".2f", " Mbit/s"
+    if sla["metric"] == "on_time":
+        style, unit = _share_style(sla["target"], extra=1), ""
+    achieved = with_interval(sla["achieved"], sla["achieved_ci95"], style)
+    met = "yes" if sla["met"] else "no"
+    return [number(sla["target"], style) + unit, achieved, met, number(sla["violations"], ".1%")]
 
 
-def _level(sla: Mapping[str, Any], key: str) -> str:
-    return share(sla[key]) if sla["metric"] == "on_time" else f"{number(sla[key])} Mbit/s"
-
-
-def has_any(rows: Rows, key: str, slice_name: str) -> bool:
-    return any(row.get(key, {}).get(slice_name) is not None for row in rows.values())
+def slices_with(rows: Rows, key: str) -> list[str]:
+    """Those for which some controller has a value under `key`."""
+    listed = next(iter(rows.values()))[key]
+    return [own for own in listed if any(row[key][own] is not None for row in rows.values())]
 
 
 def share(value: float | None) -> str:
+    return number(value, _share_style(value or 0))
+
+
+def _share_style(value: float, extra: int = 0) -> str:
     """With more decimals near 100%, where they are what differs."""
-    nines = int(-np.log10(1 - value)) if value is not None and 0.99 < value < 1 else 1
-    return number(value, f".{min(nines, 5)}%")
+    nines = int(-np.log10(1 - value)) if 0.99 < value < 1 else 1
+    return f".{min(nines, 5) + extra}%"

@@ -26,8 +26,8 @@ class Table:
 class Report:
     """
     Attributes:
-        about: How the numbers were got, in a line. Every figure repeats it.
-        warnings: Every figure repeats these too.
+        about: How the numbers were got, in a line.
+        warnings: A figure repeats these and `about`, unless it has an `about` of its own.
         terms: What each word of ours means.
         numbers: A header and then rows, for `--csv`.
     """
@@ -44,7 +44,9 @@ class Report:
     def standalone_figures(self) -> list[Figure]:
         """Those that have something to show, each with all that a reader of it alone needs."""
         return [
-            replace(figure, about=figure.about or self.about, notes=figure.notes + self.warnings)
+            figure
+            if figure.about
+            else replace(figure, about=self.about, notes=figure.notes + self.warnings)
             for figure in self.figures
             if any(y is not None for series in figure.series for y in series.y)
         ]

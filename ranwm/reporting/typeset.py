@@ -20,6 +20,8 @@ LATEX_SPELLING = {
     '"': r"\texttt{\char34}",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "§": r"$^\S$",
+    "¶": r"$^\P$",
     "×": r"$\times$",
     "÷": r"$\div$",
     "≥": r"$\geq$",

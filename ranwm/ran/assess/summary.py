@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import Rule, cost
-from ranwm.ran import reports
 from ranwm.ran.assess import targets
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.episodes import Episodes
 from ranwm.ran.latency import LatencyHistogram
 from ranwm.ran.scenarios import are_alike
+from ranwm.ran.slice_report import CURVE_PERCENTS
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
 
@@ -111,5 +111,5 @@ def _latency_curve(latency: LatencyHistogram, name: str) -> list[float | None]:
     jobs = latency.counts[latency.slices.index(name)].sum()
     return [
         latency.percentile_ms(name, percent) if jobs * (100 - percent) >= 100 else None
-        for percent in reports.CURVE_PERCENTS
+        for percent in CURVE_PERCENTS
     ]

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from ransim_fast import Rule
-from ranwm.ran.player.tape import Tape, shown_sums, targets_of, with_total
+from ranwm.ran.assess.targets import WINDOW_S, targets_of
+from ranwm.ran.player.tape import Tape, shown_sums, with_total
 from ranwm.reporting.figures import DOTTED, SOLID, colour
 from ranwm.reporting.player import Chart, Line, compared, decimals_for, rounded
 
-TARGET_WINDOW_S = 10
 FORECAST_NOTE = "Dashed: the forecast made at the cursor. Shaded: its 90% band."
 PENDING_NOTE = "A command is pending until the control delay has passed."
 
@@ -23,7 +23,7 @@ def cost_chart(totals: Mapping[str, np.ndarray], place: int) -> Chart:
 def target_charts(tapes: Mapping[str, Tape], place: int) -> list[Chart]:
     """Every controller against each slice's target."""
     scenario = next(iter(tapes.values())).scenario
-    steps = scenario.steps(TARGET_WINDOW_S)
+    steps = scenario.steps(WINDOW_S)
 
     def lately(by_cell: np.ndarray) -> np.ndarray:
         return np.convolve(with_total(by_cell)[:, place], np.ones(steps))[: len(by_cell)]
@@ -36,8 +36,8 @@ def target_charts(tapes: Mapping[str, Tape], place: int) -> list[Chart]:
         with np.errstate(invalid="ignore"):  # where no job ended
             values = {k: np.divide(*map(lately, tape.service(name))) for k, tape in tapes.items()}
         lines = compared({k: scale * own for k, own in values.items()}, digits=3)
-        level = round(scale * target, 8)
-        note = f"Over the last {TARGET_WINDOW_S} s."
+        level = round(scale * target.value, 8)
+        note = f"Over the last {WINDOW_S} s."
         charts.append(Chart(f"{title}, against its target", unit, lines, note, level))
     return charts
 

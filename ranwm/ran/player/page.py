@@ -9,13 +9,14 @@ import numpy as np
 from ransim_fast import Scenario, sites
 from ransim_fast.errors import refuse_past, require_distinct
 from ransim_fast.scenario import STUDY_CELLS
+from ranwm.ran.assess import targets
 from ranwm.ran.comparison import cost_table, target_tables, verdict
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import BASELINES, baseline
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.glossary import description_of
 from ranwm.ran.player.charts import charts_of, cost_chart, target_charts
-from ranwm.ran.player.tape import Tape, record_tape, targets_of
+from ranwm.ran.player.tape import Tape, record_tape
 from ranwm.ran.reports import terms_with
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
@@ -114,18 +115,15 @@ def _scene(
 
 def _service(tape: Tape) -> dict[str, Any]:
     """These keys as `evaluate` gives them."""
-    slices, buffers = tape.scenario.slices, tape.scenario.layout.buffers
-    return {
-        "on_time": {name: None if name in buffers else tape.achieved(name) for name in slices},
-        "sla": {
-            name: {
-                "metric": "mbit_per_s" if name in buffers else "on_time",
-                "target": target,
-                "achieved": tape.achieved(name),
-            }
-            for name, target in targets_of(tape.scenario).items()
-        },
+    scenario, episode = tape.scenario, (tape.observations[None], tape.overdue[None])
+    sla = targets.sla(scenario, *episode)
+    on_time = {
+        name: targets.achieved([targets.service_of(scenario, name, *episode)], is_share=True)[0]
+        for name in scenario.slices
+        if name not in scenario.layout.buffers
     }
+    missed = [name for name, own in sla.items() if not own["met"]]
+    return {"on_time": on_time, "sla": sla, "missed_targets": missed}
 
 
 def _ground(tape: Tape) -> dict[str, Any]:

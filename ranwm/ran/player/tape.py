@@ -45,7 +45,7 @@ class Tape:
         return {part: with_total(paid).cumsum(0) for part, paid in parts.items()}
 
     def service(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """What a slice's target is set on, as a numerator and a denominator of (steps, cells).
+        """As `targets.service_of`, but step by step: two arrays of (steps, cells).
 
         They are jobs on time and jobs ended, or for a full buffer Mbit and user-seconds.
         """
@@ -55,15 +55,6 @@ class Tape:
         ended = np.sum([self.field(f"{name}.{end}") for end in OUTCOMES], axis=0)
         ended[-1] += self.overdue[:, list(self.scenario.slices).index(name)]
         return self.field(f"{name}.on_time"), ended
-
-    def achieved(self, name: str) -> float | None:
-        got, out_of = (part.sum() for part in self.service(name))
-        return got / out_of if out_of else None
-
-
-def targets_of(scenario: Scenario) -> dict[str, float]:
-    stated = {n: own.target_mbit_per_s or own.target_on_time for n, own in scenario.slices.items()}
-    return {name: target for name, target in stated.items() if target}
 
 
 def shown_sums(scenario: Scenario) -> dict[str, dict[str, tuple[str, ...]]]:
