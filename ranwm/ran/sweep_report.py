@@ -1,6 +1,6 @@
 """The report of `sweep`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from ranwm.ran.comparison import share
@@ -15,7 +15,7 @@ from ranwm.reporting.figures import (
     styled,
     whole_axis,
 )
-from ranwm.reporting.marks import marked, marks_of, short_names
+from ranwm.reporting.marks import MARKED_HANDOVER, marked, marks_of, short_names
 from ranwm.reporting.report import Report, Table, paired_episodes, with_interval
 
 MAX_LINES = 12  # in one figure
@@ -100,11 +100,14 @@ def _warnings(result: dict[str, Any], names: dict[str, str]) -> list[str]:
     warnings = []
     for name, short in names.items():
         own = [row for row in result["rows"] if row["controller"] == name]
-        for symbol in sorted({symbol for row in own for symbol in marks_of(row)}):
-            found = [row for row in own if symbol in marks_of(row)]
-            words = marks_of(max(found, key=lambda row: row["handed_over"]))[symbol]
-            words = words.replace("left ", "left up to ") if len(found) > 1 else words
-            warnings.append(f"{symbol} {short}, at {len(found)} of {len(own)} points: {words}.")
+        counts = Counter(mark for row in own for mark in marks_of(row | {"handed_over": 0}).items())
+        if handed := [row["handed_over"] for row in own if row["handed_over"] >= MARKED_HANDOVER]:
+            (mean_mark,) = marks_of({"handed_over": sum(handed) / len(handed)}).items()
+            counts[mean_mark] = len(handed)
+        warnings += [
+            f"{symbol} {short}, at {count} of {len(own)} points: {words}."
+            for (symbol, words), count in sorted(counts.items())
+        ]
         causes = [line for line in result["left_out"] if line.startswith(f"{name}: ")]
         if causes:
             cause = causes[0].removeprefix(f"{name}: ")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ranwm.ran.comparison import Rows, has_any
+from ranwm.ran.comparison import Rows, slices_with
 from ranwm.reporting.terminal import interval, number, print_table
 
 METRICS = {"on_time": "on time", "mbit_per_s": "Mbit/s a user"}
@@ -38,7 +38,7 @@ def _ends(ends: list[float] | None) -> str:
 
 
 def _print_costs(title: str, rows: Rows) -> None:
-    slices = [own for own in next(iter(rows.values()))["on_time"] if has_any(rows, "on_time", own)]
+    slices = slices_with(rows, "on_time")
     print_table(
         title,
         ["controller", "cost", "gain", "95% interval"]
