@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from ranwm.ran.controllers import load_controller
     from ranwm.ran.data.dataset import load_dataset
     from ranwm.ran.episodes import run_episodes
+    from ranwm.ran.live.loop import Loop
 
 __version__ = "0.2.0"
 
 _HOMES = {
     "Fixed": "ran.control.fixed",
+    "Loop": "ran.live.loop",
     "Oracle": "ran.control.oracle",
     "Planner": "ran.control.planner",
     "Search": "ran.control.cem",

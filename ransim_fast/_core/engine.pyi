@@ -48,6 +48,17 @@ class Engine:
         self, states: np.ndarray, only_overdue: bool, records: np.ndarray | None = None
     ) -> np.ndarray: ...
     def totals(self, states: np.ndarray) -> np.ndarray: ...
+    def warmup_commands(self, commands: np.ndarray) -> None: ...
+    def command(
+        self,
+        rule: int,
+        theta: np.ndarray,
+        row: np.ndarray,
+        announced: np.ndarray,
+        ticks: int,
+        memory: np.ndarray,
+        commands: np.ndarray,
+    ) -> int: ...
     def last_tick(
         self, state: np.ndarray
     ) -> tuple[list[tuple[float, float, int, int, int]], np.ndarray]: ...

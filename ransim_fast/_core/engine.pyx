@@ -10,12 +10,15 @@ from .config cimport (
     HARQ_SLOTS, HEADINGS, LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, MAX_SLICES,
     QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting, tick_s,
 )
-from .control cimport commands_at, issue
+from .control cimport command_cell, commands_at, issue
 from .cpu cimport tuned_void
 from .fastmath cimport fast_log2, higher, lower
 from .jobs cimport Job, job_time_s, job_user
+from .measure cimport measure_observed
 from .network cimport serve
-from .observe cimport add_commands, observe_commands, observe_targets, start_world_step
+from .observe cimport (
+    add_commands, observe_commands, observe_targets, start_world_step, write_command,
+)
 from .queues cimport first_job_of, job_mbit
 from .quotas cimport hold_quotas
 from .radio cimport path_loss_db
@@ -230,6 +233,29 @@ cdef class Engine:
                 delivered_mbit[e, i] = episode.network.queues[i].delivered_mbit
                 airtime_s[e, i] = episode.network.queues[i].airtime_s
         return found.reshape(2, -1, self.config.cells, self.config.slices)
+
+    def warmup_commands(self, float[:, ::1] commands):
+        """Fill `commands[cell]` with the shares, offload and power that an episode starts under."""
+        cdef int c
+        for c in range(self.config.cells):
+            write_command(&self.config, &self.config.warmup_command, 1, &commands[c, 0])
+
+    def command(
+        self, size_t rule, const float[:, ::1] theta, const float[::1] row,
+        const float[:, ::1] announced, int ticks, float[:, ::1] memory, float[:, ::1] commands,
+    ):
+        """Run the rule for `ticks` (1 or more) that were each observed as `row`. Returns its faults."""
+        cdef const Config* config = &self.config
+        cdef Measurement measured
+        cdef Command command
+        cdef int faults = 0, c, _
+        for c in range(config.cells):
+            measure_observed(config, &row[0], &announced[c, 0], c, &measured)
+            for _ in range(ticks):
+                faults |= command_cell(
+                    config, <Rule>rule, &theta[c, 0], &measured, &memory[c, 0], &command)
+            write_command(config, &command, 1, &commands[c, 0])
+        return faults
 
     def last_tick(self, const unsigned char[::1] state):
         """The latest tick's (arrival_s, mbit, slot, cell, slice), and gains [slot, cell]."""

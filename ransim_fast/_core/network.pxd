@@ -1,10 +1,11 @@
 # The `serve` half of the engine: run the tick just drawn under the commands now in effect.
 from libc.string cimport memcpy
 
-from .config cimport COMPUTE, FULL_BUFFER, MAX_CELLS, TICKS_PER_S, Command, Config, tick_s
+from .config cimport COMPUTE, MAX_CELLS, TICKS_PER_S, Command, Config, tick_s
 from .fastmath cimport from_db, higher, lower
 from .flows cimport CellTick
 from .gpu cimport serve_gpus
+from .measure cimport measure_traffic
 from .queues cimport backlog_mbit, drain, lend_idle_share
 from .radio cimport update_links
 from .records cimport Recorder
@@ -66,10 +67,7 @@ cdef inline void serve(
             airtime_s = drain_cell(&now, commands[c])
         for s in range(config.slices):
             cell.measured.queue_mbit[s] = backlog_mbit(queue)
-            cell.measured.arrival_mbit_per_s[s] = source.tick_mbit * TICKS_PER_S
-            if config.slice[s].kind == FULL_BUFFER:  # a rule takes its target for its traffic
-                cell.measured.arrival_mbit_per_s[s] = source.sessions * config.slice[s].session_mbit_per_s
-            cell.measured.announced_mbit_per_s[s] = source.announced * config.slice[s].session_mbit_per_s
+            measure_traffic(config, s, source.tick_mbit, source.sessions, source.announced, &cell.measured)
             source += 1
             queue += 1
         cell.measured.utilization = lower(higher(airtime_s * TICKS_PER_S, 0), 1)

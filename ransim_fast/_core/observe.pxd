@@ -75,15 +75,22 @@ cdef inline void add_commands(const Config* config, const Command* commands, Com
         sums[c].power_db += commands[c].power_db
 
 
+cdef inline void write_command(
+    const Config* config, const Command* total, int ticks, float* out
+) noexcept nogil:
+    """The mean of `ticks` commands, in the order of the command fields."""
+    cdef int s
+    for s in range(config.slices):
+        out[s] = total.share[s] / ticks
+    out[config.slices] = total.offload / ticks
+    out[config.slices + 1] = total.power_db / ticks
+
+
 cdef inline void observe_commands(
     const Config* config, Command* sums, int ticks, float* out
 ) noexcept nogil:
     """Write the step's mean command of every cell from `out` on, and clear the sums."""
-    cdef int c, s
+    cdef int c
     for c in range(config.cells):
-        for s in range(config.slices):
-            out[s] = sums[c].share[s] / ticks
-        out[config.slices] = sums[c].offload / ticks
-        out[config.slices + 1] = sums[c].power_db / ticks
-        out += config.columns.per_cell
+        write_command(config, &sums[c], ticks, out + c * config.columns.per_cell)
     memset(sums, 0, config.cells * sizeof(Command))

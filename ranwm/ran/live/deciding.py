@@ -1,0 +1,85 @@
+"""A controller with its state and its history, for one network. Its failures stop here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ransim_fast import History, InputError, Rule, Scenario
+from ranwm.ran.control import briefing
+from ranwm.ran.control.protocol import Controller
+from ranwm.runtime.threads import torch_threads
+
+Forecasts = dict[str, list[list[float | None]]]
+
+
+class Decider:
+    def __init__(self, controller: Controller, scenario: Scenario, seed: int) -> None:
+        if controller.sees_real_episode and not controller.reads_observations:
+            raise InputError("the oracle plans on a copy of the simulator, so it needs a simulator")
+        self.rule = Rule.named(controller.rule, scenario)
+        self._controller, self._steps = controller, scenario.history_steps
+        self._state = briefing.start(controller, scenario, [seed])
+        self._shape = (scenario.cells, self.rule.size)
+        self._baseline = self._per_cell(controller.baseline_theta(scenario))
+        self.theta = self._baseline
+        self.handed_over = np.full(scenario.cells, not controller.is_constant)
+        self.history: History | None = None
+        self._has_plan = False
+
+    def use_default_theta(self) -> None:
+        self.theta = self._per_cell(self.rule.default)
+
+    def observe(self, row: np.ndarray, steps: int) -> None:
+        """Add `steps` that were all like `row`. The first also stands for those before it."""
+        steps = self._steps if self.history is None else min(steps, self._steps)
+        new = [part[None, None].repeat(steps, axis=1) for part in (row, self.theta)]
+        if self.history is not None:
+            pairs = zip(self.history, new, strict=True)
+            new = [np.concatenate([past[:, steps:], part], axis=1) for past, part in pairs]
+        self.history = History(*new)
+
+    def decide(self, problems: list[str]) -> None:
+        assert self.history is not None
+        history = History(self.history.observations.copy(), self.history.theta.copy())
+        handed_over = np.ones((1, len(self.theta)), bool)
+        try:
+            with torch_threads(1):
+                theta, state = self._controller.act(self._state, history)
+            self._state, self.theta = state, self._per_cell(theta)
+            handed_over[:] = self._controller.handed_over(state)
+            self._has_plan = True
+        except Exception as error:  # it may be anyone's code, and the network still needs commands
+            problems.append(f"the controller failed, so its rule decides: {_account(error)}")
+            self.theta, self._has_plan = self._baseline, False
+        self.handed_over = handed_over[0]
+
+    def forecast(self, fields: Sequence[str]) -> Forecasts | None:
+        if not self._has_plan or self.history is None:
+            return None
+        with torch_threads(1):
+            forecast = self._controller.forecast_of_plan(self._state, self.history)
+            if forecast is None:
+                return None
+            means = {name: np.mean(forecast.mean(name), axis=0)[0, 0] for name in fields}
+        return {name: self._where_believed(mean) for name, mean in means.items()}
+
+    def _where_believed(self, mean: np.ndarray) -> list[list[float | None]]:
+        """A model's forecast is void for a cell that it was not trusted with."""
+        is_void = self.handed_over if mean.shape[1] > 1 else self.handed_over.any()
+        return np.where(np.isfinite(mean) & ~is_void, mean, None).tolist()  # type: ignore[call-overload]
+
+    def _per_cell(self, theta: Any) -> np.ndarray:
+        values = self.rule.checked(theta)
+        cells, size = self._shape
+        if values.shape not in ((size,), (1, size), (1, cells, size)):
+            raise InputError(
+                f"theta has shape {values.shape}, not (1, {size}) or (1, {cells}, {size})"
+            )
+        found = np.empty(self._shape, np.float32)
+        found[:] = values
+        return found
+
+
+def _account(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
