@@ -19,7 +19,7 @@ def setting(scenario, family, per_cell=False):
     rng = np.random.default_rng(0)
     simulator.run(simulator.rule.from_unit(rng.random((2, 9, 7))))
     model = new_model(Shape(family, 2, 32, scenario.horizon_s, per_cell), scenario, simulator.rule)
-    model.scales.fit([by_cell(scenario.layout, torch.tensor(simulator.history.observations))])
+    model.scales.fit_cells([by_cell(scenario.layout, torch.tensor(simulator.history.observations))])
     torch.manual_seed(0)
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
