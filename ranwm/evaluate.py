@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ransim_fast.errors import require_distinct
+from ransim_fast.errors import require_distinct, unknown
 from ransim_fast.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
@@ -40,6 +40,7 @@ def evaluate(
     table: Path | None = None,
     hide: Sequence[str] = (),
     gnb_only: bool = False,
+    network: str = "simulator",
 ) -> dict[str, Any]:
     """Run controllers on the same seeds, and give each one's gain over the first.
 
@@ -57,11 +58,18 @@ def evaluate(
         cluster: The address of a Dask scheduler, to run on its workers.
         hide: Fields that controllers get as NaN, such as xr.late, or late for every slice.
         gnb_only: Hide every field that a real base station does not report.
+        network: What serves the traffic: simulator, or ns3 for ns-3's LTE, which is far slower.
     """
     loaded = load_controllers(controllers, samples, iterations)
     scenarios, paired = load_scenarios(scenario, alike=False), seeds.episode_seeds(seed, episodes)
     require_distinct("scenario", [scene.name for scene in scenarios])
     hidden = hidden_fields(scenarios, hide, gnb_only)
+    if network == "ns3":
+        from ranwm.ran.ns3 import episodes as on_ns3
+
+        on_ns3.check(list(loaded.values()), scenarios)
+    elif network != "simulator":
+        raise unknown("network", network, ["simulator", "ns3"])
     decision_ms = {}
     for name, controller in loaded.items():
         for scene in scenarios:  # refuse a misfit before the long part
@@ -71,7 +79,11 @@ def evaluate(
         )
     with workers(threads, cluster) as pool:
         pairs = [(hiding(own, s, hidden), s) for own in loaded.values() for s in scenarios]
-        in_order = iter(run_pairs(pairs, paired, pool, record_latency=True))
+        in_order = iter(
+            on_ns3.run_pairs(pairs, paired, pool)
+            if network == "ns3"
+            else run_pairs(pairs, paired, pool, record_latency=True)
+        )
     runs = {name: [next(in_order) for _ in scenarios] for name in loaded}
 
     def summary(scenes: slice) -> dict[str, Any]:
@@ -88,7 +100,13 @@ def evaluate(
             "deadlines_ms": deadlines_ms(scenarios[scenes]),
         }
 
-    result = {"episodes": episodes, "seed": seed, "hidden": hidden, **summary(slice(None))}
+    result: dict[str, Any] = {
+        "episodes": episodes,
+        "seed": seed,
+        "network": network,
+        "hidden": hidden,
+    }
+    result |= summary(slice(None))
     if len(scenarios) > 1:
         result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
     result["descriptions"] = {name: description_of(own) for name, own in loaded.items()}

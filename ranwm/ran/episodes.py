@@ -91,12 +91,12 @@ def run_pairs(
     with progress.bar("running episodes", sum(steps)) as advance:
         batches = dict(enumerate(pool.map(work, jobs, advance)))
     return [
-        _joined([batches.pop(k) for k, (owner, _) in enumerate(jobs) if owner == index], scenario)
+        joined([batches.pop(k) for k, (owner, _) in enumerate(jobs) if owner == index], scenario)
         for index, (_, scenario) in enumerate(pairs)
     ]
 
 
-def _joined(batches: list[Episodes], scenario: Scenario) -> Episodes:
+def joined(batches: list[Episodes], scenario: Scenario) -> Episodes:
     names = [f.name for f in fields(Episodes) if f.name not in ("scenario", "latency")]
     arrays = {name: np.concatenate([getattr(own, name) for own in batches]) for name in names}
     recorded = [own.latency for own in batches if own.latency]

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from ransim_fast import InputError, Scenario, links
+from ranwm.evaluate import evaluate
+from ranwm.ran.control.fixed import Fixed
+from ranwm.ran.episodes import run_episodes
 from ranwm.ran.ns3 import build, limits, tape
+from ranwm.ran.ns3.episodes import run_episode
 from ranwm.ran.ns3.process import Process, SliceSettings
 
 VIDEO = {"kind": "frames", "rate_hz": 30, "size_kbit": 60, "deadline_s": 0.04, "weight": 0.5}
@@ -110,3 +114,39 @@ def test_a_program_that_stops_gives_its_last_words(program):
         process.tell("fly", 0)
         with pytest.raises(ChildProcessError, match="unknown input: fly"):
             process.run(1)
+
+
+def test_a_closed_loop_meets_our_traffic_and_its_commands_act_after_the_delay(program):
+    scenario = STREET.replace({"network.lend_idle_share": False, "control.period_s": 0.1})
+    controller = Fixed("direct", [0.7, 0.15, 0, -6])
+    theirs, ours = run_episode(controller, scenario, 3), run_episodes(controller, scenario, [3])
+    for name in ("video.arrivals", "video.sessions", "effective.files_share", "pending.power_db"):
+        np.testing.assert_allclose(theirs.field(name), ours.field(name), rtol=1e-6)
+    served = theirs.field("files.served_mbit")[0].sum(1)
+    assert served[3:].max() < 0.5 * served[:3].min()
+    assert theirs.field("energy")[0, 3:] == pytest.approx(
+        theirs.field("utilization")[0, 3:] * 10**-0.6, rel=1e-5
+    )
+    fields = scenario.layout.view(theirs.observations)
+    ended = sum(fields[f"video.{outcome}"].sum() for outcome in ("on_time", "late", "dropped"))
+    assert 0 <= fields["video.arrivals"].sum() - ended < 20
+
+
+def test_evaluate_gives_the_same_keys_and_like_figures_on_ns3(program):
+    ours, theirs = (
+        evaluate(["needs"], [STREET], episodes=2, network=network)
+        for network in ("simulator", "ns3")
+    )
+    assert theirs["network"] == "ns3" and list(theirs) == list(ours)
+    ours, theirs = ours["controllers"]["needs"], theirs["controllers"]["needs"]
+    assert list(theirs) == list(ours) and theirs["cost"] != ours["cost"]
+    assert ours["mbit_per_s"] == pytest.approx(theirs["mbit_per_s"], rel=0.1)
+    assert ours["on_time"]["video"] == pytest.approx(theirs["on_time"]["video"], abs=0.1)
+    median_ms = [row["latency_ms"]["video"]["p50"] for row in (ours, theirs)]
+    assert median_ms[0] == pytest.approx(median_ms[1], rel=0.25)
+
+
+def test_evaluate_refuses_before_it_runs(refused, examples):
+    assert "slices.ai.kind" in refused("evaluate --controllers tuned --network ns3")
+    venue = f"--scenario {examples / 'ns3_venue.toml'}"
+    assert "own state" in refused(f"evaluate --controllers oracle --network ns3 {venue}")

@@ -10,10 +10,11 @@ METRICS = {"on_time": "on time", "mbit_per_s": "Mbit/s a user"}
 
 def print_evaluation(result: dict[str, Any]) -> None:
     parts = [*result.get("scenarios", {}).values(), result]
+    where = ", in ns-3" * (result["network"] == "ns3")
     for part in parts:
         name, rows = part["scenario"], part["controllers"]
         _print_costs(
-            f"{name}: {result['episodes']} paired episodes from seed {result['seed']}", rows
+            f"{name}: {result['episodes']} paired episodes from seed {result['seed']}{where}", rows
         )
         if any(row["mbit_per_s"] for row in rows.values()):
             _print_slices(f"{name}: slices", rows)

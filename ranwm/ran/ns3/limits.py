@@ -28,7 +28,7 @@ def replaced_defaults(scenario: Scenario) -> list[str]:
     radio = scenario.radio
     parts = [("link", radio.link, "lte"), ("scheduler", radio.scheduler, "fair")]
     return [
-        f'ns-3 ran its own {key}, not the "{own}" of scenario {scenario.name}; '
+        f'ns-3 runs its own {key}, not the "{own}" of scenario {scenario.name}; '
         f'radio.{key} = "{like}" makes our simulator match it'
         for key, own, like in parts
         if own != like
