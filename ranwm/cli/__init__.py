@@ -21,6 +21,7 @@ VERBS = {
     "play": "write a page that plays episodes, with a map and forecasts",
     "study": "tune, collect, train, run DAgger and evaluate, from nothing",
     "sweep": "compare controllers at each value of a scenario key",
+    "serve": "control a real network: JSON lines of KPIs in, commands out",
     "trust": "let a stored folder run the rule or model that it names",
     "logs": "the verbs for KPI logs of real networks",
     "adhoc": "the verbs for ad hoc networks",
@@ -91,7 +92,8 @@ def run(
 
 
 def _print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, allow_nan=False))
+    if result:  # `serve` has none, and its reader takes every line for an answer
+        print(json.dumps(result, allow_nan=False))
 
 
 def _own_arguments() -> list[str]:

@@ -21,6 +21,7 @@ LONGEST_BACKLOG_S = 60
 FULLEST_SHARE = 1.05  # a counter whose interval is a little off can pass 1
 MOST_BY_UNIT = {"jobs": 1e7, "sessions": 1e5, "s": 1e5, "share": FULLEST_SHARE, "dB": 0}
 MOST_BY_UNIT |= {"bit/s/Hz": BEST_EFFICIENCY}
+MAX_PROBLEMS = 5  # named in one answer
 ANNOUNCED = "announced_sessions"
 _ABSENT = -np.finfo(float).max  # apart from a reported NaN, which is a mistake
 _PLAIN = {float, int}
@@ -49,6 +50,7 @@ class KpiReader:
             f"{name}.{ANNOUNCED}": slice(layout.width + s, self.width, slices)
             for s, name in enumerate(scenario.slices)
         }
+        self._names = tuple(self.columns)
         self.announced = slice(layout.width, self.width)
         fields = {field.name: field for field in (*layout.cell_fields, *CLOUD_FIELDS)}
         self._fields = {name: fields.get(name, fields[ANNOUNCED]) for name in self.columns}
@@ -77,10 +79,14 @@ class KpiReader:
 
     def read(self, kpis: Any, period_s: float, problems: list[str]) -> np.ndarray:
         row = self._absent.copy()
-        if not isinstance(kpis, Mapping):
+        if not hasattr(kpis, "items"):  # a data frame with a row for each cell has it too
             problems.append(f"kpis must give fields by name, not {_shown(kpis)}")
             kpis = {}
         for name, values in kpis.items():
+            if name not in self.columns:  # a suggestion takes time, and few are shown
+                is_shown = len(problems) < MAX_PROBLEMS
+                problems.append(_unknown_field(str(name)[:80], self._names) if is_shown else "")
+                continue
             try:
                 self._put(name, values, row)
             except InputError as error:
@@ -99,9 +105,8 @@ class KpiReader:
         self._match_announcements(row, kpis)
         return row
 
-    def _put(self, name: Any, values: Any, row: np.ndarray) -> None:
-        if (column := self.columns.get(name)) is None:
-            raise InputError(_unknown_field(str(name)[:80], tuple(self.columns)))
+    def _put(self, name: str, values: Any, row: np.ndarray) -> None:
+        column = self.columns[name]
         if hasattr(values, "tolist"):
             values = values.tolist()
         if values is None:

@@ -12,13 +12,12 @@ from ransim_fast.scenario import TICKS_PER_S, WARMUP_S
 from ransim_fast.simulator import MAX_SEED
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.live.deciding import Decider, Forecasts
-from ranwm.ran.live.kpis import KpiReader, checked_period_s
+from ranwm.ran.live.kpis import MAX_PROBLEMS, KpiReader, checked_period_s
 from ranwm.ran.live.rounding import WholeUnits
 from ranwm.ran.live.running_rule import RunningRule
 from ranwm.ran.live.timeline import US_PER_S, DelayLine, Window
 
 TICK_US = US_PER_S // TICKS_PER_S
-MAX_PROBLEMS = 5  # named in one answer
 
 
 class Loop:
