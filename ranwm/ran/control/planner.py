@@ -91,7 +91,7 @@ class Planner(Controller):
         (only,) = state
         if only.handed_over.all():
             return None
-        context = self.model.encode(only.scenario, history)
+        context = self.model.encode(only.scenario, only.familiarity.screen(history)[1])
         return self.model.forecast(context, only.rule.from_unit(only.plan)[:, None])
 
     def plan_costs(self, scenario: Scenario, context: Any, plans: np.ndarray) -> np.ndarray:
