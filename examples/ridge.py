@@ -1,4 +1,4 @@
-"""A world model of your own: ridge regression from the last second and the plan to what follows.
+"""A world model of your own: ridge regression from the last step and the plan to what follows.
 
 ranwm collect --episodes 60 --branches 8 --out runs/data
 ranwm train --data runs/data --model examples/ridge.py:Ridge --out runs/ridge
@@ -8,8 +8,6 @@ ranwm validate --controllers runs/ridge causal
 from types import SimpleNamespace
 
 import numpy as np
-
-from ransim_fast.scenario import WARMUP_S
 
 
 def features(last, plans):
@@ -23,13 +21,15 @@ class Ridge:
     def fit(self, datasets, seed):
         inputs, futures = [], []
         for shard in (shard for dataset in datasets for shard in dataset.shards):
-            last = shard["observations"][:, WARMUP_S - 1 + shard["branch_seconds"]]
+            last = shard["observations"][
+                :, shard.scenario.warmup_steps - 1 + shard["branch_seconds"]
+            ]
             inputs.append(features(last, shard["branch_plans"][:, :, 0]))
             futures.append(shard["branch_first"])
         x, y = (np.concatenate(parts, dtype=float) for parts in (inputs, futures))
         x, targets = x.reshape(-1, x.shape[-1]), y.reshape(-1, y[0, 0].size)
         weights = np.linalg.solve(x.T @ x + 10 * np.eye(x.shape[1]), x.T @ targets)
-        self.weights = weights.reshape(-1, *y.shape[2:])  # (inputs, seconds, fields)
+        self.weights = weights.reshape(-1, *y.shape[2:])  # (inputs, steps, fields)
 
     def state_dict(self):
         return {"weights": self.weights}

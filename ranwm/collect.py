@@ -17,7 +17,7 @@ from ranwm.ran.control.protocol import Controller
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.data import dataset
 from ranwm.ran.data.simulate import Recipe, plan_shards, simulate
-from ranwm.ran.scenarios import load_scenarios
+from ranwm.ran.scenarios import load_scenarios, require_within_limits
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.variations import widen
 from ranwm.reporting.terminal import show_data_set as show
@@ -52,7 +52,7 @@ def collect(
         episodes: How many.
         out: A new or empty folder, or that of the same command interrupted.
         scenario: Presets or TOML files, which take turns over the episodes.
-        rule: queue, lookahead, direct or module:object. That of --controller, or queue, if unset.
+        rule: queue, lookahead, needs, direct or module:object. If unset, --controller's or queue.
         controller: Explore around this one. The rule's shipped tuning, or its default, if unset.
         samples: Of that controller's search, in place of its own.
         iterations: Likewise. With 0, `causal` acts on its proposal alone.
@@ -71,7 +71,9 @@ def collect(
     all_seeds, scenarios = seeds.episode_seeds(seed, episodes), load_scenarios(scenario)
     first = scenarios[0]
     if whole_number("variations", variations, 0, 10_000):
-        scenarios = load_scenarios(widen(scenarios, min(variations, episodes), seed))
+        scenarios = widen(scenarios, min(variations, episodes), seed)
+        for varied in scenarios:
+            require_within_limits(varied)
     scenarios = scenarios[:episodes]
     behaviour, acts_per_cell = _behaviour(controller, rule, scenarios)
     behaviour = behaviour.with_budget(samples, iterations)

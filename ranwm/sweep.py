@@ -12,6 +12,7 @@ from ransim_fast.errors import whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
+from ranwm.ran.assess.printing import rate
 from ranwm.ran.assess.sweep_points import scenario_at, values_by_key
 from ranwm.ran.control import briefing
 from ranwm.ran.controllers import load_controller, load_controllers
@@ -24,6 +25,8 @@ from ranwm.runtime import progress, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
+
+SHOWN = ("on_time.", "sla_achieved.", "sla_violations.")  # of a row's keys, in the terminal
 
 
 @exporting(of_sweep)
@@ -92,7 +95,7 @@ def sweep(
 
     job = Job("sweep", arguments | {"controllers": list(named)})
     settings = {"points": points, "controllers": [digest_of(name) for name in named]}
-    job.claim(episode_cost="with overdue jobs", **settings, **storage.describe([base]))
+    job.claim(rows="with targets", **settings, **storage.describe([base]))
     rows = []
     for index, point in enumerate(points):
         found = storage.checkpointed(out, f"point-{index}", partial(evaluate_at, index))
@@ -136,8 +139,15 @@ def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
         "controller": name,
         **with_ends("cost", mean_interval(found["episode_costs"], low=0)),
         **with_ends("gain", found["gain_ci95"]),
-        **{f"on_time.{own}": rate for own, rate in found["on_time"].items()},
+        **{f"on_time.{own}": share for own, share in found["on_time"].items()},
         **{f"latency_p95_ms.{own}": ms["p95"] for own, ms in found["latency_ms"].items()},
+        **{f"latency_p999_ms.{own}": ms["p999"] for own, ms in found["latency_ms"].items()},
+        **{f"mbit_per_s.{own}": mean for own, mean in found["mbit_per_s"].items()},
+        **{
+            f"sla_{key}.{own}": sla[key]
+            for own, sla in found["sla"].items()
+            for key in ("target", "achieved", "violations")
+        },
         **{flag: found[flag] for flag in ("untuned", "seen_seeds", "handed_over")},
         "marks": "; ".join(found["marks"]),
     }
@@ -145,7 +155,11 @@ def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
 
 def show(result: dict[str, Any]) -> None:
     rows = result["rows"]
-    rates = list(dict.fromkeys(key for row in rows for key in row if key.startswith("on_time.")))
+    rates = list(
+        dict.fromkeys(
+            key for row in rows for key in row if key.startswith(SHOWN) and row[key] is not None
+        )
+    )
     print_table(
         f"{result['scenario']}: {result['episodes']} paired episodes from seed {result['seed']}",
         [*result["keys"], "controller", "cost", "gain", "95% interval", *rates],
@@ -156,7 +170,7 @@ def show(result: dict[str, Any]) -> None:
                 number(row["cost"]),
                 number(row["gain"], "+.1%"),
                 interval([row["gain_low"], row["gain_high"]]),
-                *(number(row.get(key), ".3f") for key in rates),
+                *(rate(row.get(key)) for key in rates),
             ]
             for row in rows
         ],

@@ -9,7 +9,7 @@ from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.ran import reports
 from ranwm.ran.assess.forecasts import forecast_scores
-from ranwm.ran.assess.probes import Counts, Probes, horizon_s_of, probe
+from ranwm.ran.assess.probes import Counts, Probes, horizon_steps_of, probe
 from ranwm.ran.assess.ranking import ranking_scores
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controllers
@@ -39,7 +39,7 @@ def validate(
     Args:
         controllers: Shipped names, folders or module:object, each with a world model.
         scenario: A preset or a TOML file.
-        episodes: Forecasts are scored at each of their seconds.
+        episodes: Forecasts are scored at each of their steps.
         states: In each episode, at which plans are ranked.
         plans: At each state: half near the tuned θ, half uniform.
         futures: Over which a plan's true cost is averaged.
@@ -52,11 +52,11 @@ def validate(
     (scene,), pool = load_scenarios([scenario]), Workers(threads)
     unseen = seeds.episode_seeds(seed, episodes)
     counts = Counts(
-        min(whole_number("states", states, 1, 10_000), scene.control.episode_s),
+        min(whole_number("states", states, 1, 10_000), scene.episode_steps),
         whole_number("plans", plans, 2, 4096),
         whole_number("futures", futures, 1, 100_000),
     )
-    held_bytes = 64 * episodes * scene.control.episode_s * scene.layout.width
+    held_bytes = 64 * episodes * scene.episode_steps * scene.layout.width
     refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
     planners = {}
     for name, controller in load_controllers(controllers).items():
@@ -69,7 +69,7 @@ def validate(
     probed: dict[object, Probes] = {}
     for name, planner in planners.items():
         tuned = planner.baseline_theta(scene)
-        shape = (horizon_s_of(planner, scene), planner.search.per_cell)
+        shape = (horizon_steps_of(planner, scene), planner.search.per_cell)
         key = (planner.rule, tuned.tobytes(), shape)
         if key not in probed:
             with progress.bar(f"true costs for {name}", counts.states) as advance:
@@ -99,10 +99,9 @@ def show(result: dict[str, Any]) -> None:
         if row["seen_seeds"]:
             print(f"{name} was trained on some of these seeds")
         if row["groups"]:
-            horizon_s = len(next(iter(row["groups"].values()))["by_second"])
             print_table(
                 f"{name}, by seconds ahead",
-                ["fields", "score", *(str(second + 1) for second in range(horizon_s))],
+                ["fields", "score", *map(str, row["seconds_ahead"])],
                 [
                     [group, key, *(number(second[key]) for second in scored["by_second"])]
                     for group, scored in row["groups"].items()

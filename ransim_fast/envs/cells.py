@@ -28,20 +28,20 @@ class CellsEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         self,
         scenario: Source | Sequence[Source] = "nominal",
         rule: str = "queue",
-        history_s: int = 1,
+        history_s: int | None = None,
         shared_reward: bool = False,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
         self.task, self.shared_reward = RanTask(scenario, rule, True, history_s), shared_reward
         self._whole = SingleEnv(self.task, render_mode, max_episode_steps)
-        layout = self.task.scenario.layout
+        layout, steps = self.task.scenario.layout, self.task.history_steps
         self.possible_agents = [f"cell{cell}" for cell in range(layout.cells)]
         self.agents: list[str] = []
         self.state_space = self.task.observation_space
 
-        own, cloud = layout.split(np.arange(history_s * layout.width).reshape(history_s, -1))
-        cloud = np.broadcast_to(cloud[:, None], (history_s, layout.cells, len(CLOUD_FIELDS)))
+        own, cloud = layout.split(np.arange(steps * layout.width).reshape(steps, -1))
+        cloud = np.broadcast_to(cloud[:, None], (steps, layout.cells, len(CLOUD_FIELDS)))
         self._columns = np.concatenate([own, cloud], -1).swapaxes(0, 1).reshape(layout.cells, -1)
         self.observation_spaces = self._each(
             [Box(self.state_space.low[at], self.state_space.high[at]) for at in self._columns]

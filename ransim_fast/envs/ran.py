@@ -1,4 +1,4 @@
-"""The RAN as a reinforcement-learning task: a step is a second, and its reward minus its cost."""
+"""The RAN as a reinforcement-learning task: a step's reward is minus its cost."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ class RanTask:
         scenario: A preset, a file or a `Scenario`. Of several, seed s gets number s % count.
         rule: Whose θ the agent sets.
         per_cell: An action holds a θ for each cell, one after another.
-        history_s: An observation holds this many seconds of fields, oldest first.
+        history_s: An observation holds this many seconds of fields, oldest first; one step if None.
         threads: Over which a batch is spread; every core if None.
     """
 
@@ -36,24 +36,28 @@ class RanTask:
         scenario: Source | Sequence[Source] = "nominal",
         rule: str = "queue",
         per_cell: bool = False,
-        history_s: int = 1,
+        history_s: int | None = None,
         threads: int | None = 1,
     ) -> None:
         sources = [scenario] if isinstance(scenario, Scenario | str | os.PathLike) else scenario
         self.scenarios = [Scenario.load(source) for source in sources]
-        if len({(s.layout, s.control.episode_s) for s in self.scenarios}) != 1:
-            raise InputError("name one scenario, or several with the same cells, slices and length")
+        if len({(s.layout, s.period_ticks, s.episode_steps) for s in self.scenarios}) != 1:
+            raise InputError(
+                "name one scenario, or several with the same cells, slices, period and length"
+            )
         self.scenario = first = self.scenarios[0]
         self.rule, self.per_cell, self.threads = Rule.named(rule, first), per_cell, threads
         longest_s = min(each.history_s for each in self.scenarios)
-        self.history_s = whole_number("history_s", history_s, 1, longest_s)
+        self.history_steps = 1
+        if history_s is not None:
+            self.history_steps = first.steps(whole_number("history_s", history_s, 1, longest_s))
         low = [MIN_POWER_DB * name.endswith(".power_db") for name in first.field_names]
-        self.observation_space = Box(np.array(low * history_s, np.float32), LARGEST_FIELD)
+        self.observation_space = Box(np.array(low * self.history_steps, np.float32), LARGEST_FIELD)
         self.action_space = Box(-1, 1, ((first.cells if per_cell else 1) * self.rule.size,))
         self._simulators: list[tuple[np.ndarray, Simulator]] = []  # with their places in the batch
 
     def observation(self, history: History) -> np.ndarray:
-        return history.observations[:, -self.history_s :].reshape(len(history.theta), -1)
+        return history.observations[:, -self.history_steps :].reshape(len(history.theta), -1)
 
     def theta(self, actions: ArrayLike) -> np.ndarray:
         """(B, action) as θ: (B, P), or (B, cells, P)."""
@@ -70,14 +74,14 @@ class RanTask:
             count = len(seeds)
             only, self._simulators = np.ones(count, bool), []
             self._seen = np.empty((count, *self.observation_space.shape), np.float32)
-            self._second, self._cost = np.zeros(count, np.int64), np.zeros(count)
+            self._steps, self._cost = np.zeros(count, np.int64), np.zeros(count)
         self.turns = seeds % np.uint64(len(self.scenarios))
         for turn, scenario in enumerate(self.scenarios):
             if len(own := np.flatnonzero(only & (self.turns == turn))):
                 simulator = Simulator(scenario, seeds[own], self.rule.name, self.threads)
                 self._simulators.append((own, simulator))
                 self._seen[own] = self.observation(simulator.history)
-        self._second[only], self._cost[only] = 0, 0
+        self._steps[only], self._cost[only] = 0, 0
         # A replaced episode runs on, unheard, while any other in its simulator is still wanted.
         newest = np.empty(len(seeds), int)
         for index, (own, _) in enumerate(self._simulators):
@@ -95,10 +99,10 @@ class RanTask:
             for own, simulator in self._simulators:
                 latest[own], cost[own] = simulator.step(theta[own])
         self._seen = np.concatenate([self._seen[:, width:], latest], axis=1)
-        self._second += 1
+        self._steps += 1
         self._cost += cost
-        seen = self._seen.copy() if self.history_s > 1 else latest
-        truncated = self._second >= self.scenario.control.episode_s
+        seen = self._seen.copy() if self.history_steps > 1 else latest
+        truncated = self._steps >= self.scenario.episode_steps
         return seen, -cost, np.zeros(len(cost), bool), truncated
 
     def closing_cost_by_cell(self) -> np.ndarray:
@@ -123,9 +127,10 @@ class PolicyController:
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> None:
         own = self.task.scenario
-        if scenario.layout != own.layout or scenario.history_s < self.task.history_s:
+        is_alike = (scenario.layout, scenario.period_ticks) == (own.layout, own.period_ticks)
+        if not is_alike or scenario.history_steps < self.task.history_steps:
             raise InputError(
-                f"this policy was made for the cells, slices and history of {own.name}, "
+                f"this policy was made for the cells, slices, period and history of {own.name}, "
                 f"and scenario {scenario.name} has others"
             )
 

@@ -47,9 +47,11 @@ def _vary(base: Scenario, index: int, rng: np.random.Generator) -> Scenario:
         "cloud.tenants": min(base.cloud.tenants * 2 ** rng.uniform(-1, 1), 1000),
     }
     bursts = [_burst(base, cells, rng) for _ in range(min(rng.poisson(cells / 6), 100))]
-    changes["bursts"] = [burst for burst in bursts if burst["slice"] not in base.traces]
+    settled = {name for name, item in base.slices.items() if item.trace or item.users}
+    changes["bursts"] = [burst for burst in bursts if burst["slice"] not in settled]
     for name, item in base.slices.items():
-        changes[f"slices.{name}.load"] = min(item.load * 2 ** rng.uniform(-0.5, 0.5), 100)
+        if item.kind != "full_buffer":
+            changes[f"slices.{name}.load"] = min(item.load * 2 ** rng.uniform(-0.5, 0.5), 100)
     weights = cost.weights(base)
     factors = weight_factors(rng, 1, len(weights))[0]
     varied = {name: min(w * f, 1e3) for (name, w), f in zip(weights.items(), factors, strict=True)}

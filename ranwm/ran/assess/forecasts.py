@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import History, Scenario, population
+from ransim_fast.scenario import TICKS_PER_S
 from ranwm.ran.assess.probes import Probes, steady_forecast
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.world_model import Distributions
@@ -16,9 +17,10 @@ from ranwm.runtime.threads import Workers
 SAMPLES = 40  # from a forecast
 GROUP_ONSET_S = 2  # the first seconds of an announced group
 LARGE_BACKLOG_S = 1.0  # of a cell's nominal compute traffic
+STEADY = 1e-3  # a field that persistence misses by a smaller share leaves no skill to be shown
 PEAK = np.dtype([("forecast", float), ("true", float)])
 SCORES = np.dtype(
-    [(name, float) for name in ("count", "log_likelihood", "crps", "persistence_error")]
+    [(name, float) for name in ("count", "size", "log_likelihood", "crps", "persistence_error")]
     + [("covered", float, len(forecast_metrics.LEVELS))]
 )
 
@@ -50,7 +52,10 @@ def forecast_scores(
             "crps_skill": None,
             "groups": {},
         }
-    sums = np.stack(scored, axis=1)  # (fields, episodes, seconds ahead)
+    sums = np.stack(scored, axis=1)  # (fields, episodes, steps ahead)
+    # Steps are pooled by the second in which they end.
+    ends_s = -(-np.arange(1, sums.shape[-1] + 1) * scenario.period_ticks // TICKS_PER_S)
+    seconds = np.unique(ends_s).tolist()
     of_field = np.array([field.group for field in layout.targets])
     groups = {group: sums[of_field == group] for group in dict.fromkeys(of_field.tolist())}
     return (
@@ -58,9 +63,10 @@ def forecast_scores(
         | _pooled(sums)
         | {
             "calibration": (sums["covered"].sum((0, 1, 2)) / sums["count"].sum()).tolist(),
+            "seconds_ahead": seconds,
             "groups": {
                 group: _pooled(own)
-                | {"by_second": list(map(_pooled, np.dsplit(own, own.shape[-1])))}
+                | {"by_second": [_pooled(own[..., ends_s == second]) for second in seconds]}
                 for group, own in groups.items()
             },
         }
@@ -68,14 +74,14 @@ def forecast_scores(
 
 
 def _peaks(scenario: Scenario, past: Any, future: Any) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Each ratio's key and field, and where it is taken: (states, seconds ahead, cells)."""
+    """Each ratio's key and field, and where it is taken: (states, steps ahead, cells)."""
     # A group counts if it was announced before the forecast: announcements end as it starts.
     announced = np.concatenate(
         [past["announced_sessions"][:, -1:], future["announced_sessions"]], 1
     )
     starts = (np.diff(announced, axis=1) < 0) & (np.minimum.accumulate(announced, 1)[:, :-1] > 0)
     onset = starts.copy()
-    for lag in range(1, GROUP_ONSET_S):
+    for lag in range(1, scenario.steps(GROUP_ONSET_S)):
         onset[:, lag:] |= starts[:, :-lag]
     if name := population.group_slice(scenario):
         yield "xr_peak_ratio", f"{name}.queue_mbit", onset
@@ -88,11 +94,12 @@ def _peaks(scenario: Scenario, past: Any, future: Any) -> Iterator[tuple[str, st
 def _sums(
     forecast: Distributions, field: str, past: Any, future: Any, rng: np.random.Generator
 ) -> np.ndarray:
-    """SCORES for each second ahead, summed over one episode's states and cells."""
+    """SCORES for each step ahead, summed over one episode's states and cells."""
     truth = future[field][:, None]
     samples, sums = forecast.sample(field, SAMPLES, rng), np.zeros(truth.shape[-2], SCORES)
     parts = {
         "count": np.ones(truth.shape),
+        "size": np.abs(truth),
         "log_likelihood": forecast.log_likelihood(field, truth),
         "crps": forecast_metrics.crps(samples, truth),
         "persistence_error": np.abs(past[field][:, None, -1:] - truth),
@@ -106,7 +113,7 @@ def _sums(
 def _pooled(sums: np.ndarray) -> dict[str, Any]:
     """Skill is taken field by field, since their units differ, and then averaged."""
     crps, persistence = sums["crps"].sum((1, 2)), sums["persistence_error"].sum((1, 2))
-    count, moving = sums["count"].sum(), persistence > 0
+    count, moving = sums["count"].sum(), persistence > STEADY * sums["size"].sum((1, 2))
     return {
         "log_likelihood": _ratio(sums["log_likelihood"].sum(), count),
         "coverage90": _ratio(sums["covered"][..., forecast_metrics.LEVELS.index(0.9)].sum(), count),

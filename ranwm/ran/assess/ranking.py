@@ -19,7 +19,7 @@ def ranking_scores(
     planner: Planner, scenario: Scenario, probes: Probes, pool: Workers
 ) -> dict[str, Any]:
     def predicted_costs(episode: int) -> np.ndarray:
-        history = History(*(past[episode, probes.ranked_seconds] for past in probes.histories))
+        history = History(*(past[episode, probes.ranked_steps] for past in probes.histories))
         context = planner.model.encode(disclosed(scenario), history)
         costs = planner.plan_costs(scenario, context, probes.plans[episode]).sum(-1).mean(0)
         return np.nan_to_num(costs, nan=1e30)

@@ -27,6 +27,7 @@ LEEWAY = {
     "radio.bandwidth_mhz": (1.15, 1.15),
     "spectral_efficiency": (1.35, 1.35),
     "slices.*.jobs_per_s": (1.5, 3),
+    "slices.*.target_mbit_per_s": (1.5, 1.5),  # the shortfall that a model forecasts is from it
     "network.drop_after_deadlines": (3, math.inf),
     "network.lend_idle_share": (1, math.inf),  # lending helps a model that did not count on it
     "edge.job_s": (5, 5),
@@ -39,6 +40,7 @@ FREE_KEYS = (
     *("control.notice_s", "control.horizon_s", "control.episode_s"),
     *("radio.model", "radio.line_of_sight", "radio.shadowing", "radio.carrier_ghz"),
     *("radio.*_dbm", "radio.*efficiency*"),
+    "slices.*.target_on_time",
     *(f"slices.*.{key}" for key in ("load", "nominal_jobs_per_s", "weight", "trace*")),
     *(f"slices.*.{key}" for key in ("session_s", "size_spread", "jitter_s", "activity", "spurt_s")),
 )
@@ -108,7 +110,7 @@ class Experience:
 
 @lru_cache(maxsize=256)
 def _is_same(scenario: Scenario, origin: Origin) -> bool:
-    ignored = {"name"}
+    ignored = {"name", *(f"slices.{name}.target_on_time" for name in scenario.slices)}
     if origin.varied:
         is_sized = scenario.cells <= max(variations.CELL_COUNTS)
         ignored |= {"bursts", "network.cells"} if is_sized else {"bursts"}
@@ -120,9 +122,10 @@ def _is_near(scenario: Scenario, origin: Origin) -> bool:
     if not all(_matches(k, (*FREE_KEYS, *LEEWAY)) for k in _differing(scenario, origin.scenario)):
         return False
     now, then = _traits(scenario), _traits(origin.scenario)
+    stated = {key for key in now.keys() & then.keys() if None not in (now[key], then[key])}
     for pattern, (smaller, larger) in LEEWAY.items():
         span = variations.LOAD_SPAN if origin.varied and pattern.endswith("jobs_per_s") else 1
-        for key in now.keys() & then.keys():
+        for key in stated:
             if fnmatchcase(key, pattern) and (
                 now[key] * smaller * span < then[key] or now[key] / larger / span > then[key]
             ):

@@ -9,7 +9,7 @@ from ransim_fast import History, Scenario
 
 class Forecast(Protocol):
     def mean(self, field: str) -> np.ndarray:
-        """(members, episodes, plans, seconds, cells); a cloud field has one cell."""
+        """(members, episodes, plans, steps, cells); a cloud field has one cell."""
         ...
 
 
@@ -18,11 +18,11 @@ class Distributions(Protocol):
     """A forecast that has these too gets `validate`'s probabilistic scores."""
 
     def sample(self, field: str, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, episodes, plans, seconds, cells), from the mixture of the members."""
+        """(count, episodes, plans, steps, cells), from the mixture of the members."""
         ...
 
     def log_likelihood(self, field: str, values: np.ndarray) -> np.ndarray:
-        """Of `values` (episodes, plans, seconds, cells) under that mixture, in the same shape."""
+        """Of `values` (episodes, plans, steps, cells) under that mixture, in the same shape."""
         ...
 
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ransim_fast import Scenario
+
 MEAN_HOLD_S = 4
 RANDOM_SHARE = 0.3  # of episodes, at an exploration of 1
 
@@ -16,12 +18,12 @@ class Noise(NamedTuple):
 
 
 def behaviour_noise(
-    rng: np.random.Generator, seconds: int, shape: tuple[int, int], exploration: float
+    rng: np.random.Generator, scenario: Scenario, shape: tuple[int, int], exploration: float
 ) -> Noise:
     """An episode is noisy reactive control or random θ, either held for a few seconds at a time."""
     is_random = rng.random() < RANDOM_SHARE * exploration
     spread = exploration * rng.uniform(0.02, 0.25)
-    hold = (rng.random(seconds) < 1 / MEAN_HOLD_S).cumsum()
+    hold = (rng.random(scenario.episode_steps) < scenario.control.period_s / MEAN_HOLD_S).cumsum()
     if is_random:
         draws = rng.random((hold[-1] + 1, *shape), np.float32)
     else:

@@ -13,10 +13,10 @@ ARRAYS = ("observations", *BRANCH_ARRAYS)
 
 class Forks(NamedTuple):
     scenario: Scenario
-    history: np.ndarray  # (states, history_s, fields)
+    history: np.ndarray  # (states, history_steps, fields)
     plans: np.ndarray  # (states, plans, 2, 1 or cells, P)
     costs: np.ndarray  # (states, plans, cells, components), at weight 1
-    futures: np.ndarray  # (states, 1, horizon_s, fields), under the first plan
+    futures: np.ndarray  # (states, 1, horizon_steps, fields), under the first plan
     weights: np.ndarray  # (components,): how much an error in each matters
 
 
@@ -33,7 +33,7 @@ def draw_forks(pool: Pool, rng: np.random.Generator, count: int, weights: np.nda
         future = arrays["branch_first"][episodes, states]
         if order[0]:
             own = arrays["branch_others"][episodes, states, order[0] - 1]
-            future[:, scenario.shared_s :, scenario.layout.steerable_columns] = own
+            future[:, scenario.shared_steps :, scenario.layout.steerable_columns] = own
         plans, costs = (arrays[name][episodes, states] for name in ("branch_plans", "branch_costs"))
         pieces.append((history, plans, costs, future))
     history, plans, costs, future = map(np.concatenate, zip(*pieces, strict=True))

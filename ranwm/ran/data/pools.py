@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ransim_fast import Scenario, cost
-from ransim_fast.scenario import WARMUP_S
 from ransim_fast.sites import positions_m
 from ranwm.learning.holdout import is_held_out
 from ranwm.ran.data.dataset import Dataset
@@ -68,7 +67,7 @@ def choose_pool(pools: list[Pool], rng: np.random.Generator) -> Pool:
     return pools[rng.choice(len(pools), p=sizes / sizes.sum())]
 
 
-def history_before(part: Part, episodes: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """The observations that a controller saw before deciding each scored second."""
-    rows = WARMUP_S + seconds[:, None] + np.arange(-part.scenario.history_s, 0)
+def history_before(part: Part, episodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The observations that a controller saw before deciding each scored step."""
+    rows = part.scenario.warmup_steps + steps[:, None] + np.arange(-part.scenario.history_steps, 0)
     return part.arrays["observations"][episodes[:, None], rows.clip(0)]

@@ -34,8 +34,8 @@ def plan_shards(
     shards: list[Shard] = []
     for turn, scenario in enumerate(scenarios):
         own = all_seeds[turn :: len(scenarios)]
-        rows_per_s = 1 + recipe.branches * recipe.horizon_s / 2 / recipe.branch_every_s
-        episode_bytes = 4 * scenario.layout.width * scenario.control.episode_s * rows_per_s
+        rows_per_step = 1 + recipe.branches * recipe.horizon_s / 2 / recipe.branch_every_s
+        episode_bytes = 4 * scenario.layout.width * scenario.episode_steps * rows_per_step
         refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
         size = max(1, min(batch_size(scenario), int(SHARD_BYTES / episode_bytes)))
         for part in spans(len(own), size):
@@ -47,41 +47,38 @@ def simulate(
     controller: Controller, rule_name: str, scenario: Scenario, seeds: range, recipe: Recipe
 ) -> dict[str, np.ndarray]:
     simulator = Simulator(scenario, seeds, rule_name)
-    rule, seconds = simulator.rule, scenario.control.episode_s
+    rule, steps = simulator.rule, scenario.episode_steps
     shape = (scenario.cells if recipe.per_cell else 1, rule.size)
     generators = [generator("explore", seed) for seed in seeds]
-    noises = [behaviour_noise(rng, seconds, shape, recipe.exploration) for rng in generators]
+    noises = [behaviour_noise(rng, scenario, shape, recipe.exploration) for rng in generators]
     keep, offset = map(np.stack, zip(*noises, strict=True))
-    branch_seconds = range(
-        min(recipe.branch_every_s // 2, seconds - 1), seconds, recipe.branch_every_s
-    )
-    if not recipe.branches:
-        branch_seconds = range(0)
+    every = scenario.steps(recipe.branch_every_s)
+    branch_steps = range(min(every // 2, steps - 1), steps, every) if recipe.branches else range(0)
 
     # A fixed θ is known ahead, so the engine can run from one branch point to the next.
-    decisions = sorted({0, *branch_seconds}) if controller.is_constant else range(seconds)
+    decisions = sorted({0, *branch_steps}) if controller.is_constant else range(steps)
     state = briefing.start(controller, scenario, seeds)
-    steps, forks = [], []
-    for second, until in zip(decisions, [*decisions[1:], seconds], strict=True):
+    stretches, forks = [], []
+    for step, until in zip(decisions, [*decisions[1:], steps], strict=True):
         chosen, state = controller.act(state, simulator.history)
         centre = rule.to_unit(rule.checked(chosen))
         centre = np.broadcast_to(
             centre[:, None] if centre.ndim == 2 else centre, (len(seeds), *shape)
         )
-        if second in branch_seconds:
+        if step in branch_steps:
             forks.append(_fork(simulator, centre, generators, recipe))
-        actions = rule.from_unit(keep * centre[:, None] + offset[:, second:until])
+        actions = rule.from_unit(keep * centre[:, None] + offset[:, step:until])
         actions = actions if recipe.per_cell else actions[:, :, 0]
-        steps.append((actions, *simulator.run(actions)))
+        stretches.append((actions, *simulator.run(actions)))
 
-    actions, observations, costs = zip(*steps, strict=True)
+    actions, observations, costs = zip(*stretches, strict=True)
     arrays = {
         "observations": np.concatenate([simulator.warmup, *observations], axis=1),
         "actions": np.concatenate(actions, axis=1),
         "costs": np.concatenate(costs, axis=1),
     }
     if forks:
-        arrays["branch_seconds"] = np.array(branch_seconds, np.int32)
+        arrays["branch_seconds"] = np.array(branch_steps, np.int32)  # format 1's name
         arrays |= {name: np.stack([fork[name] for fork in forks], axis=1) for name in forks[0]}
     return arrays
 

@@ -27,6 +27,7 @@ class LearnedModel(nn.Module):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__()
         self.shape, self.scenario, self.box = shape, scenario, box
+        self.horizon_steps = scenario.steps(shape.horizon_s)
         self.scales = CellScales(entity_fields(scenario.layout))
 
     @property
@@ -43,11 +44,11 @@ class LearnedModel(nn.Module):
         """θ as a tensor in the unit box."""
         return torch.as_tensor(self.box.to_unit(np.asarray(theta, np.float32)))
 
-    def by_second(self, plans: np.ndarray) -> Tensor:
-        """Two-knot plans with one θ for all cells, as (episodes, plans, seconds, P)."""
+    def by_step(self, plans: np.ndarray) -> Tensor:
+        """Two-knot plans with one θ for all cells, as (episodes, plans, steps, P)."""
         if (plans != plans[..., :1, :]).any():
             raise InputError(f"the {self.shape.family} model takes one θ for all cells")
-        return self.unit(plans[:, :, np.arange(self.shape.horizon_s).clip(max=1), 0])
+        return self.unit(plans[:, :, np.arange(self.horizon_steps).clip(max=1), 0])
 
     def dealt(self, batch: Tensor) -> Tensor:
         """A batch split so that each member takes a part of its own."""

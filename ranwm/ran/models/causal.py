@@ -43,30 +43,35 @@ class Context(NamedTuple):
     coupling: Tensor  # (cells, cells)
     features: Tensor  # (..., width)
     modulation: tuple[Tensor, ...]  # each (..., 1, width): how the state shapes the head
-    traffic: Tensor  # (..., seconds, RAW, exogenous fields)
-    base: Tensor  # (..., seconds, RAW, steerable fields); the head adds to it after the delay
+    traffic: Tensor  # (..., steps, RAW, exogenous fields)
+    base: Tensor  # (..., steps, RAW, steerable fields); the head adds to it after the delay
 
 
 class CausalModel(LearnedModel):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__(shape, scenario, box)
         members, width, targets = shape.members, shape.width, scenario.layout.targets
-        self.shared_s, self.later_s = scenario.shared_s, shape.horizon_s - scenario.shared_s
+        self.shared_steps, self.later_steps = (
+            scenario.shared_steps,
+            self.horizon_steps - scenario.shared_steps,
+        )
         self.heads = Heads(self.scales, targets, FAMILIES)
         self.traffic_heads = Heads(self.scales, [f for f in targets if f.exogenous], FAMILIES)
         self.steered_heads = Heads(self.scales, [f for f in targets if not f.exogenous], FAMILIES)
         self.cost_fields = cost.cost_fields(scenario)
         self.cost_places = torch.tensor([self.steered_heads.place[f] for f in self.cost_fields])
 
-        inputs = scenario.history_s * len(self.scales.fields) + 1
+        inputs = scenario.history_steps * len(self.scales.fields) + 1
         self.embed = mlp(members, inputs, width, width)
         self.trunk = nn.ModuleList(
             mlp(members, 2 * width, width, width, 0.5) for _ in range(TRUNK_LAYERS)
         )
         self.traffic_out = Linear(
-            members, width, shape.horizon_s * RAW * len(self.traffic_heads), 0.1
+            members, width, self.horizon_steps * RAW * len(self.traffic_heads), 0.1
         )
-        self.base_out = Linear(members, width, shape.horizon_s * RAW * len(self.steered_heads), 0.1)
+        self.base_out = Linear(
+            members, width, self.horizon_steps * RAW * len(self.steered_heads), 0.1
+        )
 
         head = width // 2
         self.modulate = Linear(members, width, 3 * head, 0.5)
@@ -75,7 +80,9 @@ class CausalModel(LearnedModel):
         self.receive = Linear(members, MESSAGE, head, 0.5)
         self.first = Linear(members, head, head)
         self.second = Linear(members, head, head)
-        self.steered_out = Linear(members, head, self.later_s * RAW * len(self.steered_heads), 0.1)
+        self.steered_out = Linear(
+            members, head, self.later_steps * RAW * len(self.steered_heads), 0.1
+        )
         self.proposal = Proposal(
             members * width, len(cost.weights(scenario)), box.size, shape.per_cell
         )
@@ -90,7 +97,7 @@ class CausalModel(LearnedModel):
             own = normalise(x)
             x = x + layer(torch.cat([own, links @ own], dim=-1))
         x = normalise(x)
-        shape = (self.shape.horizon_s, RAW, -1)
+        shape = (self.horizon_steps, RAW, -1)
         return Context(
             scenario,
             links,
@@ -111,22 +118,24 @@ class CausalModel(LearnedModel):
         return x + F.silu(self.second(x))
 
     def cost_means(self, context: Context, steered: Tensor) -> dict[str, Tensor]:
-        """Means of just the fields that the cost reads: (members, episodes, plans, seconds, cells).
+        """Means of just the fields that the cost reads: (members, episodes, plans, steps, cells).
 
         Plans stay last in memory, where the cost's arithmetic is quickest.
         """
         members, episodes, cells, plans, _ = steered.shape
-        shape = (self.later_s, RAW, -1)
+        shape = (self.later_steps, RAW, -1)
         weight, bias = (
             tensor.unflatten(-1, shape)[..., 0, self.cost_places].mT.flatten(-2)
             for tensor in (self.steered_out.weight, self.steered_out.bias)
         )
         change = torch.baddbmm(bias, steered.flatten(1, 3), weight).mT.contiguous()
-        change = change.view(members, -1, self.later_s, episodes, cells, plans)
+        change = change.view(members, -1, self.later_steps, episodes, cells, plans)
         base = context.base[..., 0, self.cost_places].permute(0, 4, 3, 1, 2).unsqueeze(-1)
         scale = self.steered_heads.scale(cells)[self.cost_places].view(-1, 1, 1, 1, 1)
-        inside = positive_mean(base[:, :, : self.shared_s], scale).expand(-1, -1, -1, -1, -1, plans)
-        later = positive_mean(base[:, :, self.shared_s :] + change, scale)
+        inside = positive_mean(base[:, :, : self.shared_steps], scale).expand(
+            -1, -1, -1, -1, -1, plans
+        )
+        later = positive_mean(base[:, :, self.shared_steps :] + change, scale)
         means = torch.cat([inside, later], dim=2).permute(1, 0, 3, 5, 2, 4).unbind()
         return {
             name: mean.mean(-1, keepdim=True) if name in CLOUD_NAMES else mean
@@ -146,16 +155,17 @@ class CausalModel(LearnedModel):
         context = self.read(batch.scenario, batch.history)
         steered = self.steer(context, self.unit(batch.plans))
 
-        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, few, seconds, ...)
+        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, few, steps, ...)
         raw = self._steered_raw(context, steered[:, :, :, : observed.shape[1]])
-        inside, first = context.base.transpose(2, 3)[:, :, : self.shared_s], observed[:, 0]
+        inside, first = context.base.transpose(2, 3)[:, :, : self.shared_steps], observed[:, 0]
         likelihood = self.traffic_heads.loss(context.traffic.transpose(2, 3), first) / 4
-        likelihood += self.steered_heads.loss(raw, observed[:, :, self.shared_s :]) / 2
-        if self.shared_s:
-            likelihood += self.steered_heads.loss(inside, first[:, : self.shared_s]) / 4
+        likelihood += self.steered_heads.loss(raw, observed[:, :, self.shared_steps :]) / 2
+        if self.shared_steps:
+            likelihood += self.steered_heads.loss(inside, first[:, : self.shared_steps]) / 4
 
         # The traffic's luck is common to a state's branches, so it drops out of their differences.
-        units = torch.as_tensor(batch.weights) * layout.cells / self.later_s
+        later_s = self.later_steps * batch.scenario.control.period_s
+        units = torch.as_tensor(batch.weights) * layout.cells / later_s
         implied = self.unit_costs(context, steered) * units
         error = implied - torch.as_tensor(batch.costs) * units
 
@@ -202,14 +212,14 @@ class CausalModel(LearnedModel):
             if name in self.traffic_heads.place:
                 return for_every_plan(context.traffic[..., self.traffic_heads.place[name]])
             place = self.steered_heads.place[name]
-            inside = for_every_plan(context.base[..., : self.shared_s, :, place])
+            inside = for_every_plan(context.base[..., : self.shared_steps, :, place])
             return torch.cat([inside, later()[..., place]], dim=3)
 
         means = {name: mean.numpy() for name, mean in self.cost_means(context, steered).items()}
         return HeadForecast(self.heads, raw_of, context.scenario.cells, means)
 
     def _steered_raw(self, context: Context, steered: Tensor) -> Tensor:
-        """After the delay: (members, episodes, plans, seconds, cells, RAW, steerable fields)."""
-        change = self.steered_out(steered).unflatten(-1, (self.later_s, RAW, -1))
-        raw = context.base[:, :, :, None, self.shared_s :] + change
+        """After the delay: (members, episodes, plans, steps, cells, RAW, steerable fields)."""
+        change = self.steered_out(steered).unflatten(-1, (self.later_steps, RAW, -1))
+        raw = context.base[:, :, :, None, self.shared_steps :] + change
         return raw.permute(0, 1, 3, 4, 2, 5, 6)

@@ -133,7 +133,7 @@ class HeadForecast:
         cells: int,
         means: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        """`raw_of(field)` is (members, episodes, plans, seconds, cells, RAW)."""
+        """`raw_of(field)` is (members, episodes, plans, steps, cells, RAW)."""
         self._heads, self._raw_of, self._cells, self._means = heads, raw_of, cells, means or {}
 
     def mean(self, field: str) -> np.ndarray:

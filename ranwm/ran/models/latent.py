@@ -1,7 +1,7 @@
 """The study's latent model: a JEPA, with a decoder so that the cost can be read from it.
 
 z = encoder(target fields of the history)      one vector for the whole network
-z' = z + predictor(z, θ)                       a step for each second
+z' = z + predictor(z, θ)                       once for each step
 distributions = decoder(z)
 """
 
@@ -62,13 +62,13 @@ def sigreg(latents: Tensor, generator: torch.Generator) -> Tensor:
 class LatentModel(LearnedModel):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__(shape, scenario, box)
-        members, width, history_s = shape.members, shape.width, scenario.history_s
+        members, width, history_steps = shape.members, shape.width, scenario.history_steps
         self.heads = Heads(self.scales, scenario.layout.targets, FAMILIES)
         self.in_cell = torch.tensor(
             [i for i, field in enumerate(scenario.layout.cell_fields) if field.role == "target"]
         )
-        self.embed_cell = mlp(members, history_s * len(self.in_cell), width, width)
-        self.embed_cloud = Linear(members, history_s * len(CLOUD_NAMES), width)
+        self.embed_cell = mlp(members, history_steps * len(self.in_cell), width, width)
+        self.embed_cloud = Linear(members, history_steps * len(CLOUD_NAMES), width)
         self.places = nn.Parameter(0.3 * torch.randn(members, 1, scenario.cells + 2, width))
         self.attention = nn.ModuleList(Attention(members, width) for _ in range(LAYERS))
         self.mlps = nn.ModuleList(mlp(members, width, 2 * width, width, 0.5) for _ in range(LAYERS))
@@ -86,19 +86,19 @@ class LatentModel(LearnedModel):
             )
 
     def loss(self, batch: Windows) -> dict[str, Tensor]:
-        history_s, horizon_s = self.scenario.history_s, self.shape.horizon_s
+        history_steps, horizon_steps = self.scenario.history_steps, self.horizon_steps
         rows = torch.as_tensor(np.concatenate([batch.history, batch.future], axis=1))
         observed = self.dealt(by_cell(batch.scenario.layout, rows))
-        now = self._latent(observed[:, :, :history_s])
-        predicted = self._roll(now, self.dealt(self.unit(batch.theta))[:, :, history_s:])
+        now = self._latent(observed[:, :, :history_steps])
+        predicted = self._roll(now, self.dealt(self.unit(batch.theta))[:, :, history_steps:])
 
-        # One second of the horizon is encoded for each batch, at a third of the cost of all.
-        ahead = batch.seed % horizon_s + 1
-        later = self._latent(observed[:, :, ahead : ahead + history_s])
+        # One step of the horizon is encoded for each batch, at a third of the cost of all.
+        ahead = batch.seed % horizon_steps + 1
+        later = self._latent(observed[:, :, ahead : ahead + history_steps])
         generator = torch.Generator().manual_seed(batch.seed)
-        reconstruction = self.heads.loss(self._decode(now), observed[:, :, history_s - 1])
+        reconstruction = self.heads.loss(self._decode(now), observed[:, :, history_steps - 1])
         return {
-            "likelihood": self.heads.loss(self._decode(predicted), observed[:, :, history_s:]),
+            "likelihood": self.heads.loss(self._decode(predicted), observed[:, :, history_steps:]),
             "reconstruction": RECONSTRUCTION_WEIGHT * reconstruction,
             "jepa": JEPA_WEIGHT * (predicted[:, :, ahead - 1] - later).square().mean(),
             "sigreg": SIGREG_WEIGHT * sigreg(torch.stack([now, later]), generator),
@@ -111,14 +111,14 @@ class LatentModel(LearnedModel):
     @torch.inference_mode()
     def forecast(self, context: Tensor, plans: np.ndarray) -> HeadForecast:
         start = context[:, :, None].expand(-1, -1, plans.shape[1], -1)
-        theta = self.by_second(plans).expand(len(start), -1, -1, -1, -1)
+        theta = self.by_step(plans).expand(len(start), -1, -1, -1, -1)
         raw = self._decode(self._roll(start, theta))
         return HeadForecast(
             self.heads, lambda name: raw[..., self.heads.place[name]], self.scenario.cells
         )
 
     def _latent(self, observed: Tensor) -> Tensor:
-        """(members, batch, seconds, cells, entity fields), pooled through a CLS token."""
+        """(members, batch, steps, cells, entity fields), pooled through a CLS token."""
         inputs = self.scales(observed).transpose(-2, -3)
         cells = self.embed_cell(inputs[..., self.in_cell].flatten(-2))
         cloud = self.embed_cloud(inputs[..., :1, :, -len(CLOUD_NAMES) :].flatten(-2))
@@ -130,7 +130,7 @@ class LatentModel(LearnedModel):
         return self.project(normalise(x[..., 0, :]))
 
     def _roll(self, latent: Tensor, theta: Tensor) -> Tensor:
-        """θ (..., seconds, P) in the unit box to latents (..., seconds, width)."""
+        """θ (..., steps, P) in the unit box to latents (..., steps, width)."""
         latents = []
         for own in theta.unbind(-2):
             latent = latent + self.predictor(torch.cat([latent, 4 * own - 2], dim=-1))

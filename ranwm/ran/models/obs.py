@@ -24,7 +24,7 @@ FAMILIES: Families = {"count": NegativeBinomial, "log": LogGaussian, "linear": G
 
 class Context(NamedTuple):
     tokens: Tensor  # (members, episodes, cells + 1, width)
-    past: Tensor  # (episodes, seconds, P), in the unit box
+    past: Tensor  # (episodes, steps, P), in the unit box
 
 
 class Block(nn.Module):
@@ -47,7 +47,7 @@ class Block(nn.Module):
 class ObsModel(LearnedModel):
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__(shape, scenario, box)
-        members, width, history_s = shape.members, shape.width, scenario.history_s
+        members, width, history_steps = shape.members, shape.width, scenario.history_steps
         layout = scenario.layout
         self.cell_heads, self.cloud_heads = (
             Heads(
@@ -58,12 +58,16 @@ class ObsModel(LearnedModel):
             for cloud in (False, True)
         )
         self.heads = Heads(self.scales, layout.targets, FAMILIES)
-        self.embed_cell = mlp(members, history_s * len(layout.cell_fields), width, width)
-        self.embed_cloud = Linear(members, history_s * len(CLOUD_NAMES), width)
-        self.embed_theta = mlp(members, (history_s + shape.horizon_s) * box.size, width, width)
+        self.embed_cell = mlp(members, history_steps * len(layout.cell_fields), width, width)
+        self.embed_cloud = Linear(members, history_steps * len(CLOUD_NAMES), width)
+        self.embed_theta = mlp(
+            members, (history_steps + self.horizon_steps) * box.size, width, width
+        )
         self.blocks = nn.ModuleList(Block(members, width) for _ in range(LAYERS))
-        self.cell_out = Linear(members, width, shape.horizon_s * RAW * len(self.cell_heads), 0.1)
-        self.cloud_out = Linear(members, width, shape.horizon_s * RAW * len(self.cloud_heads), 0.1)
+        self.cell_out = Linear(members, width, self.horizon_steps * RAW * len(self.cell_heads), 0.1)
+        self.cloud_out = Linear(
+            members, width, self.horizon_steps * RAW * len(self.cloud_heads), 0.1
+        )
 
     def loss(self, batch: Windows) -> dict[str, Tensor]:
         layout = batch.scenario.layout
@@ -83,7 +87,7 @@ class ObsModel(LearnedModel):
 
     @torch.inference_mode()
     def forecast(self, context: Context, plans: np.ndarray) -> HeadForecast:
-        count, ahead = plans.shape[1], self.by_second(plans)
+        count, ahead = plans.shape[1], self.by_step(plans)
         theta = torch.cat([context.past[:, None].expand(-1, count, -1, -1), ahead], dim=2)
         cells, cloud = self._raw(
             context.tokens[:, :, None].expand(-1, -1, count, -1, -1), theta[None]
@@ -98,19 +102,19 @@ class ObsModel(LearnedModel):
         return HeadForecast(self.heads, raw_of, cells.shape[-3])
 
     def _tokens(self, observed: Tensor) -> Tensor:
-        """(..., seconds, cells, entity fields) to (members, ..., cells + 1, width)."""
+        """(..., steps, cells, entity fields) to (members, ..., cells + 1, width)."""
         inputs = self.scales(observed).transpose(-2, -3)
         cells = self.embed_cell(inputs[..., : -len(CLOUD_NAMES)].flatten(-2))
         cloud = self.embed_cloud(inputs[..., :1, :, -len(CLOUD_NAMES) :].flatten(-2))
         return torch.cat([cells, cloud], dim=-2)
 
     def _raw(self, tokens: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
-        """The cells' and the cloud's outputs, each (members, ..., seconds, tokens, RAW, fields)."""
+        """The cells' and the cloud's outputs, each (members, ..., steps, tokens, RAW, fields)."""
         condition = F.silu(self.embed_theta(4 * theta.flatten(-2) - 2))
         for block in self.blocks:
             tokens = block(tokens, condition)
         cells, cloud = normalise(tokens).split([tokens.shape[-2] - 1, 1], dim=-2)
-        shape = (self.shape.horizon_s, RAW, -1)
+        shape = (self.horizon_steps, RAW, -1)
         return (
             self.cell_out(cells).unflatten(-1, shape).transpose(-3, -4),
             self.cloud_out(cloud).unflatten(-1, shape).transpose(-3, -4),

@@ -143,13 +143,13 @@ class ObsTraining(Training):
         return horizon_s, False
 
     def default_steps(self) -> int:
-        seconds = self.datasets[0].scenarios[0].control.episode_s
+        seconds = self.datasets[0].scenarios[0].control.episode_s  # shorter steps add little
         return max(MIN_STEPS, round(2 * self.cell_episodes() * seconds / self.cells_in_a_batch))
 
     def draw(self, pool: Pool, rng: np.random.Generator, count: int) -> windows.Windows:
-        shape = self.model.shape
+        model = self.model
         return windows.draw_windows(
-            pool, rng, count * shape.members, self.model.box, shape.horizon_s
+            pool, rng, count * model.shape.members, model.box, model.horizon_steps
         )
 
     def run(self, steps: int, folder: Path) -> None:
