@@ -54,8 +54,9 @@ def test_models_learn_and_plan_at_another_period(run, refused):
     part = Part(shard.scenario, {"observations": shard["observations"]}, np.arange(1))
     seen = history_before(part, part.episodes, steps[:1])
     np.testing.assert_array_equal(seen, replay.history.observations)
+    small = "--steps 1 --width 8 --members 1 --threads 1"
     for family in ("obs", "latent", "causal"):
-        run(f"train --data data --model {family} --steps 1 --width 8 --members 1 --out {family}1")
+        run(f"train --data data --model {family} {small} --out {family}1")
     named = "--controllers obs1 latent1 causal1"
     run(f"evaluate {named} oracle --scenario s.toml --episodes 1 --samples 8 --iterations 1")
     found = run(f"validate {named} --scenario s.toml --episodes 1 --states 1 --plans 2 --futures 1")
