@@ -100,6 +100,18 @@ def test_a_sweep_keeps_its_lines_apart_and_its_warnings(run, short):
         assert "left out" in text and "at 8 of 8 points: not tuned" in text
 
 
+def test_a_sweep_draws_a_target_and_marks_who_missed_it(run):
+    Path("a.toml").write_text('extends = "factory"\ncontrol.episode_s = 4')
+    key = "slices.data.target_mbit_per_s=1,60"
+    result = run(f"sweep --vary {key} --scenario a.toml --controllers tuned --episodes 1 --out out")
+    rate = next(own for own in of_sweep(result).figures if own.title == "Rate of data")
+    achieved = [row["sla_achieved.data"] for row in result["rows"]]
+    assert [(own.name, own.y) for own in rate.series] == [
+        ("tuned *§", achieved),
+        ("target", [1, 60]),
+    ]
+
+
 def test_a_lifetime_is_never_negative_nor_a_death_if_cut_off():
     def row(cut_off):
         metrics = dict.fromkeys(adhoc_reports.FIGURES, 0.5) | {"first_death": 40}

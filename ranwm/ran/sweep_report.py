@@ -1,15 +1,18 @@
 """The report of `sweep`."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from ranwm.ran.comparison import share
+from ranwm.ran.assess.targets import Target
+from ranwm.ran.comparison import VIOLATIONS_NOTE, share
 from ranwm.ran.reports import terms_with
 from ranwm.reporting.figures import (
     DASHES,
     Axis,
     Estimate,
     Figure,
+    Series,
     category_axis,
     estimated,
     styled,
@@ -17,62 +20,94 @@ from ranwm.reporting.figures import (
 )
 from ranwm.reporting.marks import MARKED_HANDOVER, marked, marks_of, short_names
 from ranwm.reporting.report import Report, Table, paired_episodes, with_interval
+from ranwm.reporting.terminal import number
 
 MAX_LINES = 12  # in one figure
 Row = dict[str, Any]
 
 
+class Metric(NamedTuple):
+    key: str  # of a row
+    title: str
+    y: Axis
+    target_key: str = ""
+    note: str = ""
+
+
 def of_sweep(result: dict[str, Any]) -> Report:
+    rows = [row | {"missed_targets": _missed_targets(row)} for row in result["rows"]]
+    keys, names = result["keys"], short_names(result["descriptions"])
+    first = names[rows[0]["controller"]]
+    with_intervals = ", with 95% intervals" * (result["episodes"] > 1)
+    metrics = [
+        Metric("cost", f"Cost{with_intervals}", Axis("cost of an episode", from_zero=True)),
+        Metric("gain", f"Gain over {first}{with_intervals}", Axis("cost saved", percent=True)),
+        *_slice_metrics(rows),
+    ]
+    retuned = ", with each fixed rule tuned afresh for it" * result["retuned"]
+    about = f"{result['scenario']}: {paired_episodes(result)} at each point{retuned}"
+    method = f"Gains are over {first}." + " In brackets: 95% intervals." * bool(with_intervals)
+    warnings = _warnings(rows, result["left_out"], names) + result.get("hopeless", [])
+    header = list(dict.fromkeys(key for row in result["rows"] for key in row))
+    return Report(
+        f"{', '.join(keys)} on {result['scenario']}",
+        f"{about}.",
+        [figure for metric in metrics for figure in _figures(rows, keys, names, metric)],
+        [_table(rows, keys, names, about, [method, *warnings])],
+        warnings,
+        terms=terms_with(result["descriptions"]),
+        numbers=[header, *([row.get(key) for key in header] for row in rows)],
+    )
+
+
+def _slice_metrics(rows: list[Row]) -> Iterator[Metric]:
+    jobs, windows = Axis("share of jobs", percent=True), Axis("share of windows", percent=True)
+    for own in _slices(rows, "on_time"):
+        yield Metric(f"on_time.{own}", f"{own} jobs on time", jobs, f"sla_target.{own}")
+    for own in _rated_slices(rows):
+        rate = Axis("Mbit/s a user", from_zero=True)
+        yield Metric(f"sla_achieved.{own}", f"Rate of {own}", rate, f"sla_target.{own}")
+    for own in _slices(rows, "sla_violations"):
+        yield Metric(f"sla_violations.{own}", f"Violations of {own}", windows, note=VIOLATIONS_NOTE)
+    for own in _slices(rows, "mbit_per_s"):
+        delivered = Axis("Mbit/s in a cell", from_zero=True)
+        yield Metric(f"mbit_per_s.{own}", f"Throughput of {own}", delivered)
+
+
+def _figures(
+    rows: list[Row], keys: list[str], names: dict[str, str], metric: Metric
+) -> Iterator[Figure]:
     """The first key runs along each figure, and a colour is a controller.
 
-    The second key sets the dashes, if there are enough. Each value of any other has its figures.
+    The second key sets the dashes, if there are enough. Each value of any other has its figure.
     """
-    rows, (along, *others) = result["rows"], result["keys"]
-    names = short_names(result["descriptions"])
-    values = {key: list(dict.fromkeys(row[key] for row in rows)) for key in result["keys"]}
+    along, *others = keys
+    values = {key: list(dict.fromkeys(row[key] for row in rows)) for key in keys}
     most_dashes = min(len(DASHES), MAX_LINES // len(names))
     dashed = [key for key in others[:1] if len(values[key]) <= most_dashes]
     x, places = _axis(along, values[along])
     panels: dict[str, dict[tuple[str, str], list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(rows, key=lambda row: places[row[along]]):
-        panel = _setting(row, others[len(dashed) :])
-        panels[panel][row["controller"], _setting(row, dashed)].append(row)
+        if metric.key != "gain" or row["controller"] != rows[0]["controller"]:
+            panel = _setting(row, others[len(dashed) :])
+            panels[panel][row["controller"], _setting(row, dashed)].append(row)
 
-    def figure(title: str, metric: str, y: Axis, panel: str) -> Figure:
+    for panel, curves in panels.items():
         series = []
-        for (name, setting), own in panels[panel].items():
-            if metric == "gain" and name == rows[0]["controller"]:
-                continue
+        targets: dict[tuple[Any, ...], Series] = {}
+        for (name, setting), own in curves.items():
             label = ", ".join(filter(None, [marked(names[name], *own), setting]))
-            found = (Estimate(row.get(metric), _ends(row, metric)) for row in own)
-            line = estimated(label, [places[row[along]] for row in own], found, "line+points")
+            at = [places[row[along]] for row in own]
+            found = (Estimate(row.get(metric.key), _ends(row, metric.key)) for row in own)
             pattern = values[dashed[0]].index(own[0][dashed[0]]) if dashed else None
+            line = estimated(label, at, found, "line+points")
             series.append(styled(line, list(names).index(name), pattern))
-        return Figure(f"{title}, at {panel}" if panel else title, x, y, series)
-
-    first = names[rows[0]["controller"]]
-    with_intervals = ", with 95% intervals" * (result["episodes"] > 1)
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    metrics = {
-        "cost": (f"Cost{with_intervals}", Axis("cost of an episode", from_zero=True)),
-        "gain": (f"Gain over {first}{with_intervals}", Axis("cost saved", percent=True)),
-        **{
-            key: (f"{own} jobs on time", Axis("share of jobs", percent=True))
-            for key, own in _by_slice(header, "on_time").items()
-        },
-    }
-    retuned = ", with each fixed rule tuned afresh for it" * result["retuned"]
-    about = f"{result['scenario']}: {paired_episodes(result)} at each point{retuned}"
-    warnings = _warnings(result, names)
-    return Report(
-        f"{', '.join(result['keys'])} on {result['scenario']}",
-        f"{about}.",
-        [figure(title, key, y, panel) for key, (title, y) in metrics.items() for panel in panels],
-        [_table(result, about, names, _by_slice(header, "on_time"), warnings)],
-        warnings,
-        terms=terms_with(result["descriptions"]),
-        numbers=[header, *([row.get(key) for key in header] for row in rows)],
-    )
+            if name == rows[0]["controller"] and own[0].get(metric.target_key) is not None:
+                levels = [row.get(metric.target_key) for row in own]
+                targets[tuple(levels)] = Series("" if targets else "target", at, levels)
+        title = f"{metric.title}, at {panel}" if panel else metric.title
+        notes = [metric.note] if metric.note else []
+        yield Figure(title, x, metric.y, [*series, *targets.values()], notes)
 
 
 def _axis(key: str, values: list[Any]) -> tuple[Axis, dict[Any, float]]:
@@ -92,14 +127,30 @@ def _ends(row: Row, metric: str) -> list[float] | None:
     return ends or None
 
 
-def _by_slice(header: list[str], metric: str) -> dict[str, str]:
-    return {key: key.partition(".")[2] for key in header if key.startswith(f"{metric}.")}
+def _slices(rows: list[Row], metric: str) -> list[str]:
+    """Those that have a value of it in some row."""
+    keys = dict.fromkeys(key for row in rows for key, value in row.items() if value is not None)
+    return [key.partition(".")[2] for key in keys if key.startswith(f"{metric}.")]
 
 
-def _warnings(result: dict[str, Any], names: dict[str, str]) -> list[str]:
+def _rated_slices(rows: list[Row]) -> list[str]:
+    """Those whose target is a rate: they have no jobs."""
+    with_jobs = _slices(rows, "on_time")
+    return [own for own in _slices(rows, "sla_achieved") if own not in with_jobs]
+
+
+def _missed_targets(row: Row) -> list[str]:
+    return [
+        own
+        for own in _slices([row], "sla_achieved")
+        if not Target("", row[f"sla_target.{own}"]).is_met(row[f"sla_achieved.{own}"])
+    ]
+
+
+def _warnings(rows: list[Row], left_out: list[str], names: dict[str, str]) -> list[str]:
     warnings = []
     for name, short in names.items():
-        own = [row for row in result["rows"] if row["controller"] == name]
+        own = [row for row in rows if row["controller"] == name]
         counts = Counter(mark for row in own for mark in marks_of(row | {"handed_over": 0}).items())
         if handed := [row["handed_over"] for row in own if row["handed_over"] >= MARKED_HANDOVER]:
             (mean_mark,) = marks_of({"handed_over": sum(handed) / len(handed)}).items()
@@ -108,8 +159,7 @@ def _warnings(result: dict[str, Any], names: dict[str, str]) -> list[str]:
             f"{symbol} {short}, at {count} of {len(own)} points: {words}."
             for (symbol, words), count in sorted(counts.items())
         ]
-        causes = [line for line in result["left_out"] if line.startswith(f"{name}: ")]
-        if causes:
+        if causes := [line for line in left_out if line.startswith(f"{name}: ")]:
             cause = causes[0].removeprefix(f"{name}: ")
             where = f"at {len(causes)} of {len(causes) + len(own)} points"
             warnings.append(f"{short} was left out {where}: {cause}.")
@@ -117,15 +167,15 @@ def _warnings(result: dict[str, Any], names: dict[str, str]) -> list[str]:
 
 
 def _table(
-    result: dict[str, Any],
-    about: str,
-    names: dict[str, str],
-    rates: dict[str, str],
-    warnings: list[str],
+    rows: list[Row], keys: list[str], names: dict[str, str], title: str, notes: list[str]
 ) -> Table:
-    keys, first = result["keys"], result["rows"][0]["controller"]
-    header = [".\n".join(key.rsplit(".", 1)) for key in keys]
-    header += ["controller", "cost", "gain", *(f"{own}\non time" for own in rates.values())]
+    first, with_jobs, rated = rows[0]["controller"], _slices(rows, "on_time"), _rated_slices(rows)
+    header = [
+        *(".\n".join(key.rsplit(".", 1)) for key in keys),
+        *("controller", "cost", "gain"),
+        *(f"{own}\non time" for own in with_jobs),
+        *(f"{own}\nMbit/s a user" for own in rated),
+    ]
     cells = [
         [
             *(str(row[key]) for key in keys),
@@ -134,10 +184,9 @@ def _table(
             with_interval(row["gain"], _ends(row, "gain"), "+.1%")
             if row["controller"] != first
             else "-",
-            *(share(row.get(key)) for key in rates),
+            *(share(row.get(f"on_time.{own}")) for own in with_jobs),
+            *(number(row.get(f"sla_achieved.{own}")) for own in rated),
         ]
-        for row in result["rows"]
+        for row in rows
     ]
-    method = f"Gains are over {names[first]}."
-    method += " In brackets: 95% intervals." * (result["episodes"] > 1)
-    return Table(about, header, cells, [method, *warnings], named_columns=len(keys) + 1)
+    return Table(title, header, cells, notes, named_columns=len(keys) + 1)
