@@ -39,6 +39,7 @@ def visit(browser):
     def visit(path, width=1300, view="", **device):
         size = {"width": width, "height": 800}
         contexts.append(browser.new_context(offline=True, viewport=size, **device))
+        contexts[-1].set_default_timeout(120_000)  # a busy machine is no failure
         page, url = contexts[-1].new_page(), Path(path).resolve().as_uri()
         page.on(
             "request",

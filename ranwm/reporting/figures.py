@@ -38,6 +38,7 @@ DASHES = (SOLID, DASHED, DOTTED, (5, 1.5, 1, 1.5), (8, 2), (5, 1.5, 1, 1.5, 1, 1
 UP = "triangle-up"
 SYMBOLS = ("circle", "square", "diamond", UP, "triangle-down", "cross", "x")
 BAND_OPACITY, CLOUD_OPACITY = 0.22, 0.6
+CLOUD_POINTS = 50
 GROUP_WIDTH = 0.8  # of the room for one category
 
 Values = Sequence[float | None]
@@ -116,7 +117,12 @@ def estimated(name: str, x: Values, estimates: Iterable[Estimate], kind: Kind) -
 def lines(curves: Mapping[str, tuple[Values, Values]], kind: Kind = "line") -> list[Series]:
     """A series for each curve. An empty one keeps its colour unused."""
     return [
-        styled(Series(name, list(x), list(y), kind, is_cloud=kind == "points"), index)
+        styled(
+            Series(
+                name, list(x), list(y), kind, is_cloud=kind == "points" and len(x) > CLOUD_POINTS
+            ),
+            index,
+        )
         for index, (name, (x, y)) in enumerate(curves.items())
         if x
     ]
