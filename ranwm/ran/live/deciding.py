@@ -32,17 +32,17 @@ class Decider:
 
     def observe(self, row: np.ndarray, steps: int) -> None:
         """Add `steps` that were all like `row`. The first also stands for those before it."""
-        steps = self._steps if self.history is None else min(steps, self._steps)
-        new = [part[None, None].repeat(steps, axis=1) for part in (row, self.theta)]
-        if self.history is not None:
-            pairs = zip(self.history, new, strict=True)
-            new = [np.concatenate([past[:, steps:], part], axis=1) for past, part in pairs]
-        self.history = History(*new)
+        newest = (row, self.theta)
+        if self.history is None:
+            self.history = History(*(part[None, None].repeat(self._steps, 1) for part in newest))
+        for (past,), part in zip(self.history, newest, strict=True):
+            past[:-steps] = past[steps:]
+            past[-steps:] = part
 
     def decide(self, problems: list[str]) -> None:
         assert self.history is not None
         history = History(self.history.observations.copy(), self.history.theta.copy())
-        handed_over = np.ones((1, len(self.theta)), bool)
+        handed_over = np.empty((1, len(self.theta)), bool)
         try:
             with torch_threads(1):
                 theta, state = self._controller.act(self._state, history)
@@ -51,7 +51,7 @@ class Decider:
             self._has_plan = True
         except Exception as error:  # it may be anyone's code, and the network still needs commands
             problems.append(f"the controller failed, so its rule decides: {_account(error)}")
-            self.theta, self._has_plan = self._baseline, False
+            self.theta, self._has_plan, handed_over[:] = self._baseline, False, True
         self.handed_over = handed_over[0]
 
     def forecast(self, fields: Sequence[str]) -> Forecasts | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from numbers import Real
 from reprlib import repr as brief
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,16 @@ MOST_BY_UNIT |= {"bit/s/Hz": BEST_EFFICIENCY}
 MAX_PROBLEMS = 5  # named in one answer
 ANNOUNCED = "announced_sessions"
 _ABSENT = -np.finfo(float).max  # apart from a reported NaN, which is a mistake
-_PLAIN = {float, int}
+_PLAIN, _LISTS = {float, int}, (list, tuple)
+
+
+class _Limits(NamedTuple):
+    """For a report of one length. Each array is a row."""
+
+    period_s: float
+    span_s: np.ndarray  # that a total counts over; 1 for other fields
+    high: np.ndarray  # a value above it is unobserved
+    ceiling: np.ndarray  # a value above it is cut to it
 
 
 def checked_period_s(period_s: Any) -> float:
@@ -58,7 +67,7 @@ class KpiReader:
         self.is_stock = self._row({n: f.over_steps == "last" for n, f in self._fields.items()}) > 0
         self._low = self._row({n: MIN_POWER_DB for n, f in self._fields.items() if f.unit == "dB"})
         self._high = self._row({n: _most(scenario, f) for n, f in self._fields.items()})
-        self._ceiling = np.where(self._high == FULLEST_SHARE, 1, self._high)
+        self._limits = self._limits_over(scenario.control.period_s)
         self._absent = np.full(self.width, _ABSENT)
         self._announcing = self.columns[f"{_announcing_slice(scenario)}.{ANNOUNCED}"]
         self._by_slice = self.columns.keys() - layout.columns.keys()
@@ -92,18 +101,25 @@ class KpiReader:
             except InputError as error:
                 problems.append(str(error))
 
-        span_s = np.where(self.is_total, period_s, 1)
-        is_valid = (row >= self._low) & (row <= self._high * np.maximum(span_s, 1))
-        is_wrong = ~is_valid & (row != _ABSENT)
-        if is_wrong.any():
-            problems += self._out_of_range(row, is_wrong, period_s)
-        row = np.minimum(np.where(is_valid, row, np.nan), self._ceiling * np.maximum(span_s, 1))
-        row /= span_s
+        if period_s != self._limits.period_s:
+            self._limits = self._limits_over(period_s)
+        limits = self._limits
+        is_invalid = ~((row >= self._low) & (row <= limits.high))
+        is_wrong = is_invalid & (row != _ABSENT)
+        if np.count_nonzero(is_wrong):
+            problems += self._out_of_range(row, is_wrong)
+        row[is_invalid] = np.nan
+        row = np.minimum(row, limits.ceiling) / limits.span_s
         # A cell with nobody in it has no efficiency to report.
         efficiency = row[self.columns["spectral_efficiency"]]
         efficiency[efficiency < LEAST_EFFICIENCY] = self.scenario.radio.nominal_efficiency
         self._match_announcements(row, kpis)
         return row
+
+    def _limits_over(self, period_s: float) -> _Limits:
+        span_s = np.where(self.is_total, period_s, 1)
+        high = self._high * np.maximum(span_s, 1)
+        return _Limits(period_s, span_s, high, np.where(high == FULLEST_SHARE, 1, high))
 
     def _put(self, name: str, values: Any, row: np.ndarray) -> None:
         column = self.columns[name]
@@ -114,7 +130,7 @@ class KpiReader:
         count = self._cells if column.step else 1
         if count == 1 and _is_number(values):
             values = [values]
-        if not isinstance(values, list | tuple) or len(values) != count:
+        if not isinstance(values, _LISTS) or len(values) != count:
             wanted = f"a list with a number for each of {count} cells" if count > 1 else "a number"
             raise InputError(f"{name} must be {wanted}, not {_shown(values)}")
         if not _PLAIN.issuperset(map(type, values)):
@@ -126,13 +142,12 @@ class KpiReader:
         except OverflowError:
             row[column] = np.inf
 
-    def _out_of_range(self, row: np.ndarray, is_wrong: np.ndarray, period_s: float) -> list[str]:
+    def _out_of_range(self, row: np.ndarray, is_wrong: np.ndarray) -> list[str]:
         found = []
         for name, column in self.columns.items():
             if is_wrong[column].any():
                 cell, field = is_wrong[column].argmax(), self._fields[name]
-                high = self._ceiling[column][cell]
-                high *= max(period_s, 1) if field.over_steps == "total" else 1
+                high = self._limits.ceiling[column][cell]
                 found.append(
                     f"{name}[{cell}] is {row[column][cell]:g}, outside "
                     f"{self._low[column][cell]:g} to {high:g} ({field.unit})"
@@ -178,7 +193,7 @@ def _unknown_field(name: str, known: tuple[str, ...]) -> str:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return type(value) in _PLAIN or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def _shown(value: object) -> str:
