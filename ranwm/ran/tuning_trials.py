@@ -131,7 +131,7 @@ class Trial:
         """What the noise of these episodes, and of later ones, may take from each rate."""
         margins = []
         for got, out_of in zip(*self.service, strict=True):
-            count = np.count_nonzero(own := out_of > 0)
+            count = int(np.count_nonzero(own := out_of > 0))
             spread = linearised_ratio(got[own], out_of[own]).std(ddof=1) if count > 1 else 0
             margins.append(
                 MARGIN_ERRORS * spread * math.sqrt(1 / max(count, 1) + 1 / JUDGED_EPISODES)
