@@ -1,17 +1,19 @@
 """The classic clustering policies, a central reference, and two checks on the metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ransim_fast.adhoc import elections
+from ransim_fast.adhoc.beacons import Channel, audible_links
 from ransim_fast.adhoc.kernel import node_draws
 from ransim_fast.adhoc.network import Network
 from ransim_fast.adhoc.scenario import AdHocScenario
 
 LEACH_DRAWS = 1
+SURPLUS_GAIN = 0.04  # on `Greedy`'s share, for each round per node served past what was asked
 
 
 class Policy(Protocol):
@@ -28,20 +30,41 @@ class Memory(NamedTuple):
     round: int
     as_head: np.ndarray  # (episodes, nodes): rounds served
     last_as_head: np.ndarray  # the latest such round, or -1
+    quiet_rounds: np.ndarray  # since it last heard a head
+    surplus_rounds: np.ndarray  # (episodes,): served past what was asked of `Greedy`, per node
 
 
+@dataclass(frozen=True, kw_only=True)
 class Elector:
-    """A policy that needs only the round, its seeds and who has been a head."""
+    """A policy that needs only the round, its seeds and who has been a head.
+
+    An election runs to its end within the round, among nodes that hear any of each other's beacons.
+    """
+
+    # How long a member waits for a silent head when beacons can be lost. None if it needs none.
+    timeout_rounds: int | None = 0
 
     def start(self, scenario: AdHocScenario, seeds: Sequence[int]) -> Memory:
         zeros = np.zeros((len(seeds), scenario.nodes), np.int64)
-        return Memory(scenario, np.array(seeds, np.uint64), 0, zeros, zeros - 1)
+        quiet, surplus = zeros + (self.timeout_rounds or 0), np.zeros(len(seeds))
+        return Memory(scenario, np.array(seeds, np.uint64), 0, zeros, zeros - 1, quiet, surplus)
 
     def act(self, state: Memory, network: Network) -> tuple[np.ndarray, Memory]:
-        heads = self.elect(state, network).reshape(network.head.shape) & network.active
-        last = np.where(heads, state.round, state.last_as_head)
-        return heads, Memory(
-            state.scenario, state.seeds, state.round + 1, state.as_head + heads, last
+        shape, quiet, loss = network.head.shape, state.quiet_rounds, state.scenario.beacon_loss
+        if loss and self.timeout_rounds is not None:
+            channel = Channel(state.seeds, np.full(shape[0], loss), 0, state.round)
+            links = audible_links(channel, network.links)
+            waiting = uncovered(network.with_links(links)) & (quiet < self.timeout_rounds)
+            electing = replace(network, active=network.active & ~waiting).with_links(links)
+            heads = self.elect(state, electing).reshape(shape) & network.active
+            quiet = np.where(elections.coverage(links, heads.ravel()).reshape(shape), 0, quiet + 1)
+        else:
+            heads = self.elect(state, network).reshape(shape) & network.active
+        return heads, state._replace(
+            round=state.round + 1,
+            as_head=state.as_head + heads,
+            last_as_head=np.where(heads, state.round, state.last_as_head),
+            quiet_rounds=quiet,
         )
 
     def elect(self, memory: Memory, network: Network) -> np.ndarray:
@@ -133,16 +156,30 @@ class Heed(Elector):
 class Greedy(Elector):
     """A central cover that favours full batteries and sitting heads."""
 
-    share: float = 1.0  # of the living that it must serve
+    timeout_rounds: int | None = field(default=None, kw_only=True)
+    share: float = 1.0  # of the living that it must serve in every round
     loyalty: float = 1.6
-    thrift: float = 0.5
+    steepness: float = 0.5  # the power of the battery
+    # If set, the share to serve on average. The last head taken serves more than was needed.
+    connectivity: float | None = None
+
+    def act(self, state: Memory, network: Network) -> tuple[np.ndarray, Memory]:
+        heads, after = super().act(state, network)
+        if self.connectivity is None:
+            return heads, after
+        served = elections.coverage(network.links, heads.ravel()).reshape(heads.shape).mean(1)
+        surplus = served - self.connectivity * network.active.mean(1)
+        return heads, after._replace(surplus_rounds=state.surplus_rounds + surplus)
 
     def elect(self, memory: Memory, network: Network) -> np.ndarray:
-        worth = (network.energy_j + 1e-9) ** self.thrift * np.where(network.head, self.loyalty, 1)
-        active, nodes = network.active.ravel(), memory.scenario.nodes
-        return elections.greedy_cover(
-            network.links, active, worth.ravel(), nodes, float(self.share)
+        share, surplus = np.full(len(memory.seeds), self.share), memory.surplus_rounds
+        if self.connectivity is not None:  # the cubic bounds the surplus at three rounds
+            share = self.connectivity - SURPLUS_GAIN * surplus - (surplus / 3) ** 3
+        worth = (network.energy_j + 1e-9) ** self.steepness * np.where(
+            network.head, self.loyalty, 1
         )
+        needed = share.clip(0, 1) * network.active.sum(1)
+        return elections.greedy_cover(network.links, network.active.ravel(), worth.ravel(), needed)
 
 
 class AllHeads(Elector):
@@ -158,10 +195,14 @@ class Frozen(LowestId):
 
 
 CLASSICS: dict[str, Elector] = {
-    "lowest-id": LowestId(),
+    "lowest-id": LowestId(timeout_rounds=8),
     "wca": Wca(),
-    "leach": Leach(),
-    "heed": Heed(),
+    "leach": Leach(timeout_rounds=None),
+    "heed": Heed(timeout_rounds=64),
     "dmac": Dmac(),
 }
-REFERENCES: dict[str, Elector] = {"greedy": Greedy(), "all-heads": AllHeads(), "frozen": Frozen()}
+REFERENCES: dict[str, Elector] = {
+    "greedy": Greedy(),
+    "all-heads": AllHeads(timeout_rounds=None),
+    "frozen": Frozen(timeout_rounds=None),
+}

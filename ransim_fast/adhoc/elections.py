@@ -1,6 +1,4 @@
-"""Kernels that choose heads, over flat nodes."""
-
-from typing import Any
+"""Ways of choosing heads, over flat nodes."""
 
 import numpy as np
 
@@ -9,24 +7,16 @@ from ransim_fast.adhoc.network import Links
 
 HEED_START = 0.05
 HEED_FLOOR = 1e-4
+HEED_DRAWS = 2
 
 
-@kernel
-def _cover(links: Links, covered: np.ndarray, u: Any) -> None:
-    covered[u] = True
-    for k in range(links.first[u], links.first[u + 1]):
-        covered[links.neighbour[k]] = True
-
-
-@kernel
 def coverage(links: Links, head: np.ndarray) -> np.ndarray:
-    covered = np.zeros(len(head), np.bool_)
-    for u in np.flatnonzero(head):
-        _cover(links, covered, u)
+    """The heads, and the nodes that they reach."""
+    covered = np.zeros(len(head), bool)
+    _elect(links, np.flatnonzero(head), True, head.copy(), covered)
     return covered
 
 
-@kernel
 def independent_set(
     links: Links, active: np.ndarray, sitting: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
@@ -34,60 +24,103 @@ def independent_set(
 
     So a head resigns only on meeting a heavier one, and only uncovered nodes hold an election.
     """
-    head, covered = np.zeros(len(active), np.bool_), ~active
+    head, covered = np.zeros(len(active), bool), ~active
     for candidates in (sitting, active):
-        waiting = np.flatnonzero(candidates & ~covered)
-        for u in waiting[np.argsort(-weight[waiting], kind="mergesort")]:
-            if not covered[u]:
-                head[u] = True
-                _cover(links, covered, u)
+        waiting = (candidates & ~covered).nonzero()[0]
+        _elect(links, waiting[(-weight[waiting]).argsort(kind="stable")], False, head, covered)
     return head
 
 
 @kernel
+def _elect(
+    links: Links, in_order: np.ndarray, even_if_covered: bool, head: np.ndarray, covered: np.ndarray
+) -> None:
+    for u in in_order:
+        if even_if_covered or not covered[u]:
+            head[u] = covered[u] = True
+            for k in range(links.first[u], links.first[u + 1]):
+                covered[links.neighbour[k]] = True
+
+
 def heed(
-    links: Links, electing: np.ndarray, residual: np.ndarray, seeds: np.ndarray, round_: Any
+    links: Links, electing: np.ndarray, residual: np.ndarray, seeds: np.ndarray, round_: int
 ) -> np.ndarray:
     """HEED among the `electing` nodes. The cheapest head is the one with the most neighbours."""
-    first, neighbour, _ = links
-    nodes = len(electing) // len(seeds)
+    nodes, waiting = len(electing) // len(seeds), np.flatnonzero(electing)
     chance = np.maximum(HEED_START * residual, HEED_FLOOR)
-    cost = -(first[1:] - first[:-1]) + np.arange(len(electing)) % nodes / nodes
-    announced, final = np.zeros(len(electing), np.bool_), np.zeros(len(electing), np.bool_)
-    waiting, iteration = np.flatnonzero(electing), 0
-    while len(waiting):
-        heard = announced.copy()
-        for u in waiting:
-            cheapest = u if heard[u] else -1
-            for v in neighbour[first[u] : first[u + 1]]:
-                if heard[v] and (cheapest < 0 or cost[v] < cost[cheapest]):
-                    cheapest = v
-            key = mix(mix(mix(mix(seeds[u // nodes], 2), round_), iteration), u % nodes)
-            announced[u] = cheapest == u or (cheapest < 0 and uniform(key, 0) < chance[u])
-            final[u] = announced[u] and chance[u] >= 1
-        waiting = waiting[chance[waiting] < 1]
-        chance[waiting] *= 2
-        iteration += 1
+    cost = np.tile(np.arange(nodes) / nodes, len(seeds)) - np.diff(links.first)
+    announced, heard, final = np.zeros((3, len(electing)), bool)
+    _announce(links, waiting, chance, cost, seeds, round_, announced, heard, final)
 
     # A node that heard no final head becomes one, the cheapest first.
     return final | independent_set(links, electing & ~coverage(links, final), final & False, -cost)
 
 
 @kernel
-def greedy_cover(
-    links: Links, active: np.ndarray, worth: np.ndarray, nodes: int, share: float
-) -> np.ndarray:
-    """Take the node with the most newly covered × worth, until `share` of the living are served."""
+def _announce(
+    links: Links,
+    waiting: np.ndarray,
+    chance: np.ndarray,
+    cost: np.ndarray,
+    seeds: np.ndarray,
+    round_: int,
+    announced: np.ndarray,
+    heard: np.ndarray,
+    final: np.ndarray,
+) -> None:
+    """HEED's iterations: each node's chance doubles until it reaches 1."""
     first, neighbour, _ = links
-    head, covered = np.zeros(len(active), np.bool_), ~active
-    gain = (first[1:] - first[:-1] + 1) * active
-    for low in range(0, len(active), nodes):
-        missing = share * active[low : low + nodes].sum()
+    nodes, count, iteration = len(chance) // len(seeds), len(waiting), 0
+    while count:
+        for u in range(len(heard)):
+            heard[u] = announced[u]
+        still_waiting = 0
+        for place in range(count):
+            u = waiting[place]
+            cheapest = u if heard[u] else -1
+            for k in range(first[u], first[u + 1]):
+                v = neighbour[k]
+                if heard[v] and (cheapest < 0 or cost[v] < cost[cheapest]):
+                    cheapest = v
+            key = mix(mix(mix(mix(seeds[u // nodes], HEED_DRAWS), round_), iteration), u % nodes)
+            announced[u] = cheapest == u or (cheapest < 0 and uniform(key, 0) < chance[u])
+            final[u] = announced[u] and chance[u] >= 1
+            if chance[u] < 1:
+                chance[u] *= 2
+                waiting[still_waiting] = u
+                still_waiting += 1
+        count, iteration = still_waiting, iteration + 1
+
+
+def greedy_cover(
+    links: Links, active: np.ndarray, worth: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
+    """Take the node with the most newly covered × worth, until each episode has `needed` served."""
+    head, gain = np.zeros(len(active), bool), (np.diff(links.first) + 1) * active
+    _take_best(links, worth, needed, gain, ~active, head)
+    return head
+
+
+@kernel
+def _take_best(
+    links: Links,
+    worth: np.ndarray,
+    needed: np.ndarray,
+    gain: np.ndarray,
+    covered: np.ndarray,
+    head: np.ndarray,
+) -> None:
+    first, neighbour, _ = links
+    nodes = len(head) // len(needed)
+    for e in range(len(needed)):
+        missing, low = needed[e], e * nodes
         while missing > 0:
-            best = low
+            best, most = low, -1.0
             for u in range(low, low + nodes):
-                if gain[u] * worth[u] > gain[best] * worth[best]:
-                    best = u
+                if gain[u] * worth[u] > most:
+                    best, most = u, gain[u] * worth[u]
+            if gain[best] <= 0:
+                break
             head[best] = True
             for k in range(first[best] - 1, first[best + 1]):
                 v = best if k < first[best] else neighbour[k]
@@ -95,6 +128,5 @@ def greedy_cover(
                     covered[v] = True
                     missing -= 1
                     gain[v] -= 1
-                    for w in neighbour[first[v] : first[v + 1]]:
-                        gain[w] -= 1
-    return head
+                    for j in range(first[v], first[v + 1]):
+                        gain[neighbour[j]] -= 1

@@ -8,11 +8,18 @@ import numba
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Kernels never allocate, so arrays need no reference counts (`_nrt`). That speeds up their calls.
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Cached on disk, and free of the GIL so that batches of episodes run side by side."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+
+
+def record(**fields: Any) -> np.dtype:
+    """An array type with named fields, which kernels read as attributes."""
+    return np.dtype(list(fields.items()), align=True)
 
 
 @kernel
@@ -35,12 +42,16 @@ def normal(key: Any, label: int) -> float:
     return radius * math.cos(2 * math.pi * uniform(key, 2 * label + 1))
 
 
-@kernel
 def node_draws(seeds: np.ndarray, purpose: int, round_: int, nodes: int) -> np.ndarray:
     """(episodes, nodes) on [0, 1), the same whatever else is in the batch."""
     draws = np.empty((len(seeds), nodes))
+    _fill_draws(seeds, purpose, round_, draws)
+    return draws
+
+
+@kernel
+def _fill_draws(seeds: np.ndarray, purpose: int, round_: int, draws: np.ndarray) -> None:
     for e in range(len(seeds)):
         key = mix(mix(mix(seeds[e], 0), purpose), round_)
-        for i in range(nodes):
+        for i in range(draws.shape[1]):
             draws[e, i] = uniform(key, i)
-    return draws

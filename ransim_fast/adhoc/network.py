@@ -63,95 +63,95 @@ class Network:
 
 def find_links(position_m: np.ndarray, active: np.ndarray, range_m: np.ndarray) -> Links:
     """Every pair of active nodes within range."""
-    links = Links(*_search(position_m, active, range_m, MAX_LINKS))
-    if links.first[-1] < 0:
-        raise InputError(f"the network has more than the limit of {MAX_LINKS // 2:,} links")
-    return links
+    if not np.isfinite(position_m.sum()):
+        raise InputError("a node's position is not a finite number")
+    nodes = active.shape[1]
+    first, room, done = np.zeros(active.size + 1, np.int32), 24 * active.size + nodes, 0
+    neighbour, gap_m2 = np.empty(room, np.int32), np.empty(room, np.float32)
+    square, order = np.empty((2, nodes), np.int64)
+    grid = Grid(square, np.empty(16 * nodes + 16, np.int64), order, np.empty((nodes, 3)))
+    while True:
+        done = _search(position_m, active, range_m, done, grid, first, neighbour, gap_m2)
+        if done == len(active):
+            return Links(first, neighbour[: first[-1]], np.sqrt(gap_m2[: first[-1]]))
+        if len(neighbour) > MAX_LINKS:
+            raise InputError(f"the network has more than the limit of {MAX_LINKS // 2:,} links")
+        neighbour, gap_m2 = (np.concatenate([x, np.empty_like(x)]) for x in (neighbour, gap_m2))
+
+
+class Grid(NamedTuple):
+    """Scratch space for one network's nodes, sorted into squares."""
+
+    square: np.ndarray  # by node
+    begins: np.ndarray  # by square: its first place in `order`
+    order: np.ndarray
+    position_m: np.ndarray  # in that order
 
 
 @kernel
 def _search(
-    position_m: np.ndarray, active: np.ndarray, range_m: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    episodes, nodes = active.shape
-    first = np.zeros(episodes * nodes + 1, np.int32)
-    neighbour = np.empty(16 * active.size + nodes, np.int32)
-    gap_m2 = np.empty(len(neighbour), np.float32)
-    for e in range(episodes):
-        own, start = first[e * nodes : (e + 1) * nodes + 1], e * nodes
-        while not _link(position_m[e], active[e], range_m[e], start, own, neighbour, gap_m2):
-            if len(neighbour) > most:
-                first[-1] = -1
-                return first, neighbour, gap_m2
-            neighbour, gap_m2 = (
-                np.concatenate((neighbour, neighbour)),
-                np.concatenate((gap_m2, gap_m2)),
-            )
-    return first, neighbour[: first[-1]], np.sqrt(gap_m2[: first[-1]])
-
-
-@kernel
-def _link(
     position_m: np.ndarray,
     active: np.ndarray,
-    range_m: float,
-    start: int,
+    range_m: np.ndarray,
+    done: int,
+    grid: Grid,
     first: np.ndarray,
     neighbour: np.ndarray,
     gap_m2: np.ndarray,
-) -> bool:
-    """Append one network's links, or return False if they might not fit."""
-    square, columns, begins, order = _bin(position_m, active, range_m)
-    near = np.empty((len(order), 3))
-    for k in range(len(order)):
-        near[k, 0], near[k, 1], near[k, 2] = (
-            position_m[order[k], 0],
-            position_m[order[k], 1],
-            position_m[order[k], 2],
-        )
-    count = np.uint64(first[0])  # unsigned indices skip Numba's check for negative ones
-    for i in range(len(active)):
-        if active[i]:
-            if count + len(order) > len(neighbour):
-                return False
-            x, y, z = position_m[i, 0], position_m[i, 1], position_m[i, 2]
-            for row in range(3):
-                middle = square[i] + (row - 1) * columns
-                for k in range(np.uint64(begins[middle - 1]), np.uint64(begins[middle + 2])):
-                    gap = (near[k, 0] - x) ** 2 + (near[k, 1] - y) ** 2 + (near[k, 2] - z) ** 2
-                    neighbour[count], gap_m2[count] = start + order[k], gap
-                    count += np.uint64((gap <= range_m * range_m) & (order[k] != i))
-        first[i + 1] = count
-    return True
+) -> int:
+    """Append the links of each network after `done`. Returns how many networks have fitted."""
+    episodes, nodes = active.shape
+    square, begins, order, near = grid
+    for e in range(done, episodes):
+        columns = _bin(position_m, active, range_m[e], e, grid)
+        start, reach_m2 = e * nodes, range_m[e] * range_m[e]
+        count = np.uint64(first[start])  # unsigned indices skip Numba's check for negative ones
+        for i in range(nodes):
+            if active[e, i]:
+                if count + nodes > len(neighbour):
+                    return e
+                x, y, z = position_m[e, i, 0], position_m[e, i, 1], position_m[e, i, 2]
+                for row in range(3):
+                    middle = square[i] + (row - 1) * columns
+                    for k in range(np.uint64(begins[middle - 1]), np.uint64(begins[middle + 2])):
+                        east, north, up = near[k, 0] - x, near[k, 1] - y, near[k, 2] - z
+                        gap = east * east + north * north + up * up
+                        neighbour[count], gap_m2[count] = start + order[k], gap
+                        count += np.uint64((gap <= reach_m2) & (order[k] != i))
+            first[start + i + 1] = count
+    return episodes
 
 
 @kernel
-def _bin(
-    position_m: np.ndarray, active: np.ndarray, range_m: float
-) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-    """Sort active nodes into squares at least a range wide, with an empty border all round."""
+def _bin(position_m: np.ndarray, active: np.ndarray, range_m: float, e: int, grid: Grid) -> int:
+    """Sort active nodes into squares at least a range wide, with an empty border all round.
+
+    Returns the number of columns.
+    """
+    square, begins, order, near = grid
+    nodes = len(square)
     west, east, south, north = math.inf, -math.inf, math.inf, -math.inf
-    for i in range(len(active)):
-        west, east = min(west, position_m[i, 0]), max(east, position_m[i, 0])
-        south, north = min(south, position_m[i, 1]), max(north, position_m[i, 1])
-    # No more squares than about four a node, however thinly the nodes are spread.
+    for i in range(nodes):
+        west, east = min(west, position_m[e, i, 0]), max(east, position_m[e, i, 0])
+        south, north = min(south, position_m[e, i, 1]), max(north, position_m[e, i, 1])
+    # At most 4 squares a node inside the border and 6 in it, however thinly the nodes are spread.
     area_m2, length_m = (east - west) * (north - south), east - west + north - south
-    side_m = 1.0001 * max(range_m, math.sqrt(area_m2 / len(active)) / 2, length_m / len(active) / 2)
+    side_m = 1.0001 * max(max(range_m, math.sqrt(area_m2 / nodes) / 2), length_m / nodes / 2)
     columns, rows = int((east - west) / side_m) + 3, int((north - south) / side_m) + 3
-    square = np.zeros(len(active), np.int64)
-    begins = np.zeros(rows * columns + 2, np.int64)
-    for i in range(len(active)):
-        if active[i]:
-            row, column = (
-                int((position_m[i, 1] - south) / side_m),
-                int((position_m[i, 0] - west) / side_m),
-            )
-            square[i] = (row + 1) * columns + column + 1
+    for k in range(rows * columns + 2):
+        begins[k] = 0
+    for i in range(nodes):
+        if active[e, i]:
+            row = int((position_m[e, i, 1] - south) / side_m)
+            square[i] = (row + 1) * columns + int((position_m[e, i, 0] - west) / side_m) + 1
             begins[square[i] + 2] += 1
-    begins = np.cumsum(begins)
-    order = np.empty(begins[-1], np.int32)
-    for i in range(len(active)):
-        if active[i]:
-            order[begins[square[i] + 1]] = i
+    for k in range(rows * columns + 1):
+        begins[k + 1] += begins[k]
+    for i in range(nodes):
+        if active[e, i]:
+            k = begins[square[i] + 1]
             begins[square[i] + 1] += 1
-    return square, columns, begins, order
+            order[k] = i
+            for axis in range(3):
+                near[k, axis] = position_m[e, i, axis]
+    return columns

@@ -58,6 +58,7 @@ class AdHocScenario(Section, frozen=True, kw_only=True):
     category: A[str, about("results are also averaged by this")] = "custom"
     nodes: A[int, bounded(1, MAX_NODES, "how many")] = 50
     range_m: A[float, bounded(0.1, 1e6, "nodes this close have a link")] = 250.0
+    beacon_loss: A[float, bounded(0, 1, "chance that a neighbour misses a beacon")] = 0.0
     rounds: A[int, bounded(1, 10**6, "cap on an episode; 2,000 per joule if unset")] | None = None
     area: Area = Area()
     mobility: Mobility = Mobility()

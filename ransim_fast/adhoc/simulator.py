@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ransim_fast import capacity
 from ransim_fast.adhoc import energy, metrics, mobility
 from ransim_fast.adhoc.kernel import node_draws
 from ransim_fast.adhoc.network import Network
 from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.traces import Trace
-from ransim_fast.errors import InputError
+from ransim_fast.errors import InputError, refuse_past
 from ransim_fast.simulator import checked_seeds
 
 PHYSICS_VERSION = 1  # raised by any change that alters trajectories
@@ -39,10 +38,11 @@ class AdHocSimulator:
         self.scenario = scenario = trace.fitted(scenario) if trace else scenario
         self.seeds, self.round, self._trace = checked_seeds(seeds), 0, trace
         shape = (len(self.seeds), scenario.nodes)
-        capacity.refuse_past("nodes in one batch", shape[0] * shape[1], MAX_BATCH_NODES)
-        self._motion, self._charges = mobility.Motion.of(scenario), energy.Charges.of(scenario)
-        self._moving = np.zeros((*shape, mobility.STATE))
-        self._totals = np.zeros((metrics.TALLIES, *shape), np.int64)
+        refuse_past("nodes in one batch", shape[0] * shape[1], MAX_BATCH_NODES)
+        self._motion = mobility.Motion.of(scenario)
+        self._charges = energy.charges_of([scenario]).repeat(shape[0])
+        self._moving = np.zeros(shape, mobility.STATE)
+        self._totals = np.zeros(shape, metrics.TOTALS)
         self._began = np.zeros(shape[0], np.int64)  # the round of each episode's latest restart
 
         spread = 2 * node_draws(self.seeds, BATTERY_DRAWS, 0, scenario.nodes) - 1
@@ -73,11 +73,11 @@ class AdHocSimulator:
         return bool((self.capped | self.dead).all())
 
     def restart(self, chosen: np.ndarray, seeds: Iterable[int]) -> None:
-        """Put new episodes in the places that a mask chooses, and leave the others as they are."""
+        """Replace the episodes that a mask chooses, and leave the others as they are."""
         fresh = AdHocSimulator(self.scenario, seeds, self._trace)
         self.seeds, self._began = self.seeds.copy(), np.where(chosen, self.round, self._began)
         self.seeds[chosen], self._moving[chosen] = fresh.seeds, fresh._moving
-        self._totals[:, chosen] = 0
+        self._totals[chosen] = 0
         arrays = {field.name: getattr(self.network, field.name).copy() for field in fields(Network)}
         for name, array in arrays.items():
             array[chosen] = getattr(fresh.network, name)
@@ -91,14 +91,10 @@ class AdHocSimulator:
         if chosen.dtype != bool and not np.isin(chosen, (0, 1)).all():
             raise InputError("heads must hold only 0 and 1, or False and True")
         head = chosen.astype(bool, copy=False) & now.active
-        active, changed = now.active.ravel(), (head != now.head).ravel()
-        served_by, spent_j = energy.serve(
-            self._charges, now.links, now.position_m.reshape(-1, 3), active, head.ravel(), changed
-        )
-        spent_j = spent_j.reshape(head.shape)
+        served_by, spent_j = energy.serve(self._charges, now, head)
         energy_j = np.maximum(now.energy_j - spent_j, 0)
         alive = energy_j > 0
-        metrics.tally(self._totals, now.links, served_by, active, changed, alive.ravel())
+        metrics.tally(self._totals, now.links, served_by, now.active, head != now.head, alive)
 
         self.round += 1
         position_m, present = self._locate()
@@ -109,7 +105,7 @@ class AdHocSimulator:
         self.network = Network(
             position_m, velocity, energy_j, head & staying, staying, now.range_m, now.size_m
         )
-        return Outcome(served_by.reshape(head.shape) >= 0, spent_j)
+        return Outcome(served_by >= 0, spent_j)
 
     def metrics(self) -> dict[str, np.ndarray]:
         """Each episode's metrics so far."""
@@ -125,7 +121,7 @@ class AdHocSimulator:
         return twin
 
     def _locate(self) -> tuple[np.ndarray, np.ndarray]:
-        shape, rounds = self._moving.shape[:2], self.round - self._began
+        shape, rounds = self._moving.shape, self.round - self._began
         position_m, present = np.zeros((*shape, 3)), np.ones(shape, bool)
         if self._trace:
             position_m[:], present[:] = self._trace.at(rounds)

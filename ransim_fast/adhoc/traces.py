@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ransim_fast import capacity
 from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.trace_formats import read_paths
 from ransim_fast.adhoc.trace_units import NodePath, Units, refuse_unlikely
-from ransim_fast.errors import InputError, whole_number
+from ransim_fast.errors import InputError, refuse_past, whole_number
 
 MAX_NODE_SECONDS = 30_000_000
 
@@ -42,7 +41,7 @@ class Trace:
             if duration_s is None:
                 duration_s = _last_second(paths)
             seconds = np.arange(whole_number("duration_s", duration_s, 0, 10**6) + 1)
-            capacity.refuse_past("node-seconds", len(paths) * len(seconds), MAX_NODE_SECONDS)
+            refuse_past("node-seconds", len(paths) * len(seconds), MAX_NODE_SECONDS)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         position_m = np.empty((len(seconds), len(paths), 3))

@@ -7,12 +7,15 @@ from gymnasium.spaces import Box, MultiBinary
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.kernel import kernel
-from ransim_fast.adhoc.places import load_places
+from ransim_fast.adhoc.selection import select_scenarios
 from ransim_fast.envs.base import entry_points
 
 # Positions are shares of the area's longest side, speeds are in ranges a second, and the charge
 # is a share of the scenario's mean battery.
 COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "charge", "head", "active", "neighbours")
+VX, CHARGE, HEAD, ACTIVE, NEIGHBOURS = map(
+    COLUMNS.index, ("vx", "charge", "head", "active", "neighbours")
+)
 LARGEST_VALUE = 1e12
 
 
@@ -33,7 +36,9 @@ class AdHocTask:
         trace: str | os.PathLike[str] | None = None,
         trace_units: str | None = None,
     ) -> None:
-        (self.scenario,), self._trace = load_places(scenario, trace, nodes, trace_units=trace_units)
+        (self.scenario,), self._trace = select_scenarios(
+            scenario, trace, nodes, trace_units=trace_units
+        )
         self.observation_space = Box(
             -LARGEST_VALUE, LARGEST_VALUE, (self.scenario.nodes, len(COLUMNS))
         )
@@ -80,12 +85,17 @@ def _fill(
     first_link: np.ndarray,
     scales: tuple[float, float, float],
 ) -> None:
+    per_side, per_range, per_battery = scales
     for u in range(len(rows)):
         for axis in range(3):
-            rows[u, axis] = position_m[u, axis] * scales[0]
-            rows[u, 3 + axis] = velocity_m_per_s[u, axis] * scales[1]
-        rows[u, 6], rows[u, 7], rows[u, 8] = energy_j[u] * scales[2], head[u], active[u]
-        rows[u, 9] = first_link[u + 1] - first_link[u]
+            rows[u, axis] = position_m[u, axis] * per_side
+            rows[u, VX + axis] = velocity_m_per_s[u, axis] * per_range
+        rows[u, CHARGE], rows[u, HEAD], rows[u, ACTIVE] = (
+            energy_j[u] * per_battery,
+            head[u],
+            active[u],
+        )
+        rows[u, NEIGHBOURS] = first_link[u + 1] - first_link[u]
 
 
 make, make_vec = entry_points(AdHocTask)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ransim_fast import capacity
+from ransim_fast.errors import refuse_past
+from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.terminal import show_data_set as show
 from ranwm.runtime import seeds
 from ranwm.runtime.jobs import Job
@@ -13,6 +14,7 @@ from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard, digest, write_dataset
 __all__ = ["collect", "show"]
 
 
+@noting_compilation
 def collect(
     episodes: int,
     out: Path,
@@ -26,7 +28,7 @@ def collect(
     cluster: str | None = None,
     trace_units: str | None = None,
 ) -> dict[str, Any]:
-    """Simulate episodes under the classics and greedy covers, with noise, and store them.
+    """Simulate episodes under a mix of policies, with noise, and store them.
 
     Args:
         episodes: How many.
@@ -43,24 +45,25 @@ def collect(
     """
     job = Job("adhoc collect", locals())
     from ransim_fast.adhoc import PHYSICS_VERSION
-    from ransim_fast.adhoc.places import load_places
-    from ranwm.adhoc import behaviour, sequences
+    from ransim_fast.adhoc.selection import select_scenarios
+    from ranwm.adhoc.model import behaviour, recordings
 
     all_seeds = seeds.episode_seeds(seed, episodes)
     sources: Sequence[Any] = scenario or (
         ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]
     )
-    scenarios, followed = load_places(sources, trace, nodes, range_m, duration_s, trace_units)
+    scenarios, followed = select_scenarios(sources, trace, nodes, range_m, duration_s, trace_units)
     scenarios = scenarios[:episodes]
+    savings_share = 0 if scenario or trace else behaviour.SAVINGS_SHARE
     for each in scenarios:
         episode_bytes = 48 * each.nodes * each.max_rounds
-        capacity.refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
+        refuse_past("bytes of data for one episode", episode_bytes, MAX_EPISODE_BYTES)
     settings = {
         "physics_version": PHYSICS_VERSION,
         "seeds": [[all_seeds.start, all_seeds.stop]],
         "scenarios": [each.to_dict() for each in scenarios],
         "trace_digest": followed and digest([followed.position_m, followed.present]),
-        "fields": sequences.ARRAYS,
+        "fields": recordings.ARRAYS,
     }
     shards = [
         Shard(job.folder, i, scenarios[i % len(scenarios)], all_seeds[i : i + 1])
@@ -68,10 +71,10 @@ def collect(
     ]
     return write_dataset(
         job,
-        sequences.KIND,
+        recordings.KIND,
         settings,
         shards,
-        sequences.ARRAYS,
-        lambda shard: behaviour.record(shard.scenario, shard.seeds[0], followed),
+        recordings.ARRAYS,
+        lambda shard: behaviour.record(shard.scenario, shard.seeds[0], followed, savings_share),
         cluster,
     )

@@ -8,20 +8,29 @@ import numpy as np
 
 from ransim_fast.threads import spans
 from ranwm.adhoc import reports
+from ranwm.adhoc.comparison import ByEpisode, add_ratios, marks, summarise
+from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.exports import exporting
-from ranwm.reporting.statistics import linearised_ratio, mean_interval
+from ranwm.reporting.marks import footnotes, labels
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
+from ranwm.runtime.threads import Workers
 from ranwm.runtime.workers import workers
 
 NODES_IN_A_BATCH = 2000
-CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served
+CURVE = (0.8, 0.9, 0.95, 0.99)  # the coverages that a report asks for
+QUICK_BOUND_LINKS = 1500  # up to here, the linear programme takes under a second
 COLUMNS = {
     "served_rounds": ("served\nrounds", ".0f"),
     "over_best_classic": ("÷ best\nclassic", ".3f"),
     "over_best_connected_classic": ("÷ best that\nconnects", ".3f"),
+    "over_best_classic_at_coverage": ("÷ best at\ncoverage", ".3f"),
+    "over_greedy": ("÷\ngreedy", ".3f"),
+    "over_bound": ("÷\nbound", ".3f"),
     "connectivity": ("connec-\ntivity", ".3f"),
+    "worst_unserved": ("worst\nunserved", ".2f"),
+    "longest_outage": ("longest\noutage", ".0f"),
     "first_death": ("first\ndeath", ".0f"),
     "first_death_over_lowest_id": ("÷ Lowest-\nID's", ".2f"),
     "half_dead": ("half\ndead", ".0f"),
@@ -29,14 +38,11 @@ COLUMNS = {
     "fairness": ("fairness", ".2f"),
     "backbone": ("backbone", ".2f"),
 }
-NOTES = {
-    "untuned": "not tuned for this scenario",
-    "seen_seeds": "trained or tuned on some of these seeds",
-}
-ByEpisode = dict[str, np.ndarray]
+MARKS = ("untuned", "seen_seeds")
 
 
 @exporting(reports.of_evaluation)
+@noting_compilation
 def evaluate(
     policies: Sequence[str],
     scenario: Sequence[str] = ("manet",),
@@ -52,12 +58,16 @@ def evaluate(
     cluster: str | None = None,
     trace_units: str | None = None,
     table: Path | None = None,
+    connectivity: float | None = None,
+    beacon_loss: float | None = None,
+    curve: Sequence[float] = (),
+    bound: bool = False,
 ) -> dict[str, Any]:
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
 
     Args:
-        policies: wm-cluster, lowest-id, wca, leach, heed, dmac, greedy, all-heads, frozen,
-            folders, or your own as module:object.
+        policies: wm-cluster, savings, lowest-id, wca, leach, heed, dmac, greedy, all-heads,
+            frozen, folders, or your own as module:object.
         scenario: Presets, TOML files, or `all` for the 27 presets.
         trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
         nodes: Another number of nodes, at the same density.
@@ -71,88 +81,114 @@ def evaluate(
         threads: Every core if unset.
         cluster: The address of a Dask scheduler, to run on its workers.
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
+        connectivity: The coverage to ask of greedy, savings and learned policies; else their own.
+        beacon_loss: Another chance that a neighbour misses a beacon.
+        curve: Coverages to run those policies at too; for a report, 0.8 0.9 0.95 0.99 if unset.
+        bound: Bound the served rounds of large static networks too, which may take minutes.
     """
-    from ransim_fast.adhoc.places import load_places
-    from ranwm.adhoc.policies import load_policy, run_policy
+    from ransim_fast.adhoc.selection import select_scenarios
+    from ranwm.adhoc.policies import (
+        checked_connectivity,
+        load_policy,
+        takes_connectivity,
+        with_connectivity,
+    )
 
+    asked = None if connectivity is None else checked_connectivity(connectivity)
+    points = sorted({*map(checked_connectivity, curve or (CURVE if report else ()))})
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
-    scenarios, followed = load_places(scenario, trace, nodes, range_m, duration_s, trace_units)
-    jobs = [
-        (each, name, paired[part])
-        for each in scenarios
-        for name in loaded
-        for part in spans(episodes, max(1, NODES_IN_A_BATCH // each.nodes))
-    ]
+    scenarios, followed = select_scenarios(scenario, trace, nodes, range_m, duration_s, trace_units)
+    if beacon_loss is not None:
+        scenarios = [each.replace(beacon_loss=beacon_loss) for each in scenarios]
+    adjustable = [name for name, policy in loaded.items() if takes_connectivity(policy)]
+    entrants = {
+        (name, own): with_connectivity(policy, own)
+        for name, policy in loaded.items()
+        for own in [asked, *points * (name in adjustable)]
+    }
     with workers(threads, cluster) as pool:
-        batches = pool.tracked(
-            "evaluating",
-            lambda job: run_policy(loaded[job[1]], job[0], job[2], followed),
-            jobs,
-            lambda job: job[0].nodes * len(job[2]),
-        )
+        runs = _run(pool, entrants, scenarios, followed, paired)
+        bounds = _bounds(pool, scenarios, followed, paired, bound)
+    for each in scenarios:
+        add_ratios({n: runs[each.name, n, asked] for n in loaded}, asked, bounds.get(each.name))
 
-    runs: dict[str, dict[str, ByEpisode]] = {each.name: {} for each in scenarios}
-    for (each, name, _), batch in zip(jobs, batches, strict=True):
-        earlier = runs[each.name].get(name, {})
-        runs[each.name][name] = {k: np.r_[earlier.get(k, []), v] for k, v in batch.items()}
-    for by_policy in runs.values():
-        _add_ratios(by_policy)
+    def row(name: str, own: float | None, chosen: list[Any]) -> dict[str, Any]:
+        summary = summarise([runs[each.name, name, own] for each in chosen])
+        return summary | marks(loaded[name], chosen, paired)
 
     def averaged(chosen: list[Any]) -> dict[str, Any]:
-        return {
-            name: _summarise([runs[each.name][name] for each in chosen])
-            | _marks(policy, chosen, paired)
-            for name, policy in loaded.items()
-        }
+        return {name: row(name, asked, chosen) for name in loaded}
 
     categories = dict.fromkeys(each.category for each in scenarios)
     result: dict[str, Any] = {
         "episodes": episodes,
         "seed": seed,
+        "asked_connectivity": asked,
         "scenarios": {each.name: averaged([each]) for each in scenarios},
         "categories": {c: averaged([s for s in scenarios if s.category == c]) for c in categories},
         "mean": averaged(scenarios),
+        "bounds": {name: float(by_seed.mean()) for name, by_seed in bounds.items()},
+        "curve": {
+            name: [row(name, own, scenarios) | {"asked": own} for own in points]
+            for name in (adjustable if points else ())
+        },
     }
-    result |= {mark: [name for name, row in result["mean"].items() if row[mark]] for mark in NOTES}
-    return result
+    return result | {key: [name for name in loaded if result["mean"][name][key]] for key in MARKS}
 
 
-def _marks(policy: Any, scenarios: list[Any], paired: range) -> dict[str, bool]:
-    was_tuned_for = getattr(policy, "was_tuned_for", lambda scenario: True)
-    return {
-        "untuned": not all(map(was_tuned_for, scenarios)),
-        "seen_seeds": seeds.overlap(paired, getattr(policy, "seen_seeds", ())),
-    }
+def _run(
+    pool: Workers,
+    entrants: dict[tuple[str, float | None], Any],
+    scenarios: list[Any],
+    trace: Any,
+    paired: range,
+) -> dict[tuple[str, str, float | None], ByEpisode]:
+    """By scenario, policy and the coverage asked of it."""
+    from ranwm.adhoc.policies import run_policy
+
+    jobs = [
+        (each, entrant, paired[part])
+        for each in scenarios
+        for entrant in entrants
+        for part in spans(len(paired), max(1, NODES_IN_A_BATCH // each.nodes))
+    ]
+    batches = pool.tracked(
+        "evaluating",
+        lambda job: run_policy(entrants[job[1]], job[0], job[2], trace),
+        jobs,
+        lambda job: job[0].nodes * len(job[2]),
+    )
+    runs: dict[tuple[str, str, float | None], ByEpisode] = {}
+    for (each, entrant, _), batch in zip(jobs, batches, strict=True):
+        earlier = runs.get((each.name, *entrant), {})
+        runs[each.name, *entrant] = {k: np.r_[earlier.get(k, []), v] for k, v in batch.items()}
+    return runs
 
 
-def _add_ratios(by_policy: dict[str, ByEpisode]) -> None:
-    """Against whichever classics were run. Each ratio's mean over episodes is a ratio of means."""
-    from ransim_fast.adhoc.classics import CLASSICS
+def _bounds(
+    pool: Workers, scenarios: list[Any], trace: Any, paired: range, however_large: bool
+) -> dict[str, np.ndarray]:
+    """For each network that stands still, the most served rounds in each episode."""
+    from ransim_fast.adhoc import AdHocSimulator
 
-    classics = [run for name, run in by_policy.items() if name in CLASSICS]
-    connected = [run for run in classics if run["connectivity"].mean() >= CONNECTED]
-    # A ratio to a lifetime that was cut off is not even a bound.
-    lowest_id = by_policy.get("lowest-id")
-    ended = [lowest_id] if lowest_id and not lowest_id["first_death_cut_off"].any() else []
-    references = {
-        "over_best_classic": ("served_rounds", classics),
-        "over_best_connected_classic": ("served_rounds", connected),
-        "first_death_over_lowest_id": ("first_death", ended),
-    }
-    for key, (metric, rivals) in references.items():
-        best = max((run[metric] for run in rivals), key=np.mean, default=np.zeros(1))
-        for run in by_policy.values() if best.any() else ():
-            run[key] = linearised_ratio(run[metric], best)
+    def start_of(scenario: Any, seed: int) -> Any:
+        return AdHocSimulator(scenario, [seed], trace).network
 
+    def is_quick(scenario: Any) -> bool:
+        return len(start_of(scenario, paired[0]).links.neighbour) <= 2 * QUICK_BOUND_LINKS
 
-def _summarise(runs: list[ByEpisode]) -> dict[str, Any]:
-    """Means over scenarios. A seed, averaged over them, is the unit of the intervals."""
-    keys = [key for key in runs[0] if all(key in run for run in runs)]
-    by_seed = {key: np.mean([run[key] for run in runs], axis=0) for key in keys}
-    return {key: float(values.mean()) for key, values in by_seed.items()} | {
-        "lowest_connectivity": min(float(run["connectivity"].mean()) for run in runs),
-        "ci95": {key: mean_interval(values) for key, values in by_seed.items()},
-    }
+    still = [
+        s
+        for s in scenarios
+        if s.mobility.model == "static" and not (trace and len(trace.present) > 1)
+    ]
+    if not (chosen := [each for each in still if however_large or is_quick(each)]):
+        return {}
+    from ransim_fast.adhoc.bound import served_rounds_bound
+
+    jobs = [(each, own) for each in chosen for own in paired]
+    found = pool.tracked("bounding", lambda job: served_rounds_bound(job[0], start_of(*job)), jobs)
+    return dict(zip((s.name for s in chosen), np.reshape(found, (len(chosen), -1)), strict=True))
 
 
 def show(result: dict[str, Any]) -> None:
@@ -168,16 +204,27 @@ def show(result: dict[str, Any]) -> None:
             f"{title}: {result['episodes']} paired episodes from seed {result['seed']}",
             ["policy", *(header for header, _ in shown.values())],
             [
-                [name + " *" * any(row[mark] for mark in NOTES), *(_cell(row, k) for k in shown)]
-                for name, row in rows.items()
+                [label, *(_cell(rows[name], k) for k in shown)]
+                for name, label in labels(rows).items()
             ],
         )
-        for name, row in rows.items():
-            for mark, note in NOTES.items():
-                if row[mark]:
-                    print(f"* {name}: {note}")
+        for note in footnotes(rows):
+            print(note)
+        if title in result["bounds"]:
+            print(f"No policy can serve more than {result['bounds'][title]:.0f} rounds a node")
         if any(_is_cut_off(row, key) for row in rows.values() for key in shown):
             print("> is a lower bound: the cap on rounds came before that death")
+    if result["curve"]:
+        keys = ("connectivity", "served_rounds", "first_death", "half_dead", "worst_unserved")
+        print_table(
+            "Lifetime against coverage",
+            ["policy", "asked", *(COLUMNS[key][0] for key in keys)],
+            [
+                [name, number(row["asked"], "g"), *(_cell(row, key) for key in keys)]
+                for name, points in result["curve"].items()
+                for row in points
+            ],
+        )
 
 
 def _is_cut_off(row: dict[str, Any], key: str) -> bool:

@@ -12,12 +12,19 @@ TERMS = {
     "both long life and coverage. Higher is better.",
     "connectivity": "The share of living nodes' rounds in which they were served.",
     "first death": "The round in which the first battery runs out.",
+    "worst unserved": "The share of its life in which the worst-off node was not served.",
+    "longest outage": "The most rounds in a row that any living node went unserved.",
+    "bound": "The most served rounds that any policy could reach, if no node moves.",
     "episode": "One simulated run. Its seed fixes the movement, the same for all policies.",
 }
 POLICIES = {
-    "wm-cluster": "A policy learned inside a world model. It leaves some nodes unserved on "
-    "purpose, to live longer.",
+    "wm-cluster": "A protocol learned inside a world model. Nodes know only their batteries and "
+    "their neighbours' beacons. It holds the coverage asked of it, and no more, to live longer.",
+    "savings": "The protocol of wm-cluster with nothing learned: a node changes role whenever its "
+    "neighbourhood would save energy.",
+    "memoryless": "wm-cluster, trained and run without its recurrent state.",
     "model-free": "The same network as wm-cluster, trained in the simulator with no world model.",
+    "model-free-long": "model-free, trained for many times as long.",
     "lowest-id": "Lowest-ID: among uncovered neighbours, the lowest number becomes the head.",
     "dmac": "DMAC: among uncovered neighbours, the one with most energy becomes the head.",
     "wca": "WCA: elects heads by a weight of degree, distance, speed and time as a head.",

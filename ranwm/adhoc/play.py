@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.player import saved, show
 from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
@@ -11,6 +12,7 @@ from ranwm.runtime.sources import load_named
 __all__ = ["play", "show"]
 
 
+@noting_compilation
 def play(
     out: Path,
     policies: Sequence[str] = ("wm-cluster", "lowest-id"),
@@ -35,13 +37,15 @@ def play(
         seed: Of the episode.
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
-    from ransim_fast.adhoc.places import load_places
+    from ransim_fast.adhoc.selection import select_scenarios
     from ranwm.adhoc.player import recorded_page
     from ranwm.adhoc.policies import load_policy
 
     def record() -> bytes:
         loaded = load_named(policies, load_policy)
-        scenes, followed = load_places(scenario, trace, nodes, range_m, duration_s, trace_units)
+        scenes, followed = select_scenarios(
+            scenario, trace, nodes, range_m, duration_s, trace_units
+        )
         return recorded_page(loaded, scenes[0], seed, followed)
 
     return saved(out, record)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ransim_fast import capacity
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import Policy
 from ransim_fast.adhoc.traces import Trace
+from ransim_fast.errors import refuse_past
+from ranwm.adhoc.comparison import marks
 from ranwm.adhoc.glossary import terms_with
 from ranwm.adhoc.reports import policy_table, verdict
 from ranwm.reporting.marks import footnotes, labels, short_names
@@ -45,14 +46,10 @@ def recorded_page(
     policies: Mapping[str, Policy], scenario: AdHocScenario, seed: int, trace: Trace | None
 ) -> bytes:
     paired, node_rounds = seeds.episode_seeds(seed, 1), scenario.nodes * scenario.max_rounds
-    capacity.refuse_past("node-rounds in one page", node_rounds, MAX_NODE_ROUNDS)
+    refuse_past("node-rounds in one page", node_rounds, MAX_NODE_ROUNDS)
     tape = _record(list(policies.values()), scenario, seed, trace)
     rows: dict[str, Any] = {
-        name: metrics
-        | {
-            "untuned": not getattr(policy, "was_tuned_for", lambda _: True)(scenario),
-            "seen_seeds": seeds.overlap(paired, getattr(policy, "seen_seeds", ())),
-        }
+        name: metrics | marks(policy, [scenario], paired)
         for (name, policy), metrics in zip(policies.items(), tape.metrics, strict=True)
     }
     summary = Summary(

@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
+from ransim_fast import InputError
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import CLASSICS, REFERENCES, Policy
+from ransim_fast.adhoc.savings import Savings
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.inputs.references import is_reference, load_instance, require_members
-from ranwm.adhoc.conditions import TrainedOn
+from ranwm.adhoc.agent.conditions import TrainedOn
 from ranwm.runtime import storage
 
 KIND = "cluster-head policy"
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "adhoc"
-BUILT_IN = CLASSICS | REFERENCES
+BUILT_IN: dict[str, Policy] = {**CLASSICS, **REFERENCES, "savings": Savings()}
 
 
 def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
@@ -30,14 +34,40 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
     if isinstance(source, str) and source in BUILT_IN:
         return BUILT_IN[source]
     with storage.opened(folder, KIND) as manifest:
-        from ranwm.adhoc.policy import Agent, Learned
-        from ranwm.learning.weights import load_weights, seeded
+        return _read(folder, manifest)
 
-        agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
-        seen = tuple(range(*span) for span in manifest["seeds"])
-        return Learned(
-            agent, manifest["connectivity"], manifest["steepness"], seen, TrainedOn.of(manifest)
-        )
+
+def _read(folder: Path, manifest: dict[str, Any]) -> Policy:
+    from ranwm.learning.weights import load_weights, seeded
+
+    seen, trained_on = tuple(range(*span) for span in manifest["seeds"]), TrainedOn.of(manifest)
+    if "steepness" in manifest:  # stored by release 0.2.0
+        from ranwm.adhoc.agent.two_hop.actor import TwoHop, TwoHopAgent
+
+        first = load_weights(folder, seeded(lambda: TwoHopAgent(**manifest["agent"])))
+        return TwoHop(first, manifest["connectivity"], manifest["steepness"], seen, trained_on)
+
+    from ranwm.adhoc.agent.actor import Agent, Learned
+
+    agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
+    return Learned(manifest["connectivity"], agent=agent, seen_seeds=seen, trained_on=trained_on)
+
+
+def with_connectivity(policy: Policy, connectivity: float | None) -> Policy:
+    """The policy asked for that coverage, if it is a dataclass with such a field."""
+    if connectivity is None or not takes_connectivity(policy):
+        return policy
+    return replace(cast(Any, policy), connectivity=checked_connectivity(connectivity))
+
+
+def takes_connectivity(policy: Policy) -> bool:
+    return "connectivity" in getattr(policy, "__dataclass_fields__", ())
+
+
+def checked_connectivity(connectivity: float) -> float:
+    if not 0 < connectivity <= 1:
+        raise InputError(f"connectivity must be above 0 and at most 1, not {connectivity}")
+    return float(connectivity)
 
 
 def run_policy(

@@ -5,11 +5,15 @@ from typing import Any
 
 from ranwm.adhoc.glossary import TERMS, terms_with
 from ranwm.reporting.figures import (
+    DASHED,
     Axis,
     Estimate,
     Figure,
+    Series,
     by_category,
+    estimated,
     lines,
+    styled,
     whole_axis,
     with_diagonal,
 )
@@ -30,14 +34,23 @@ FIGURES = {
     "served_rounds": ("Service", Axis("served rounds per node")),
     "connectivity": ("Connectivity", Axis("share of living node-rounds served", percent=True)),
     "first_death": ("First death", Axis("round")),
+    "worst_unserved": ("The worst node", Axis("share of its life unserved", percent=True)),
     "changes": ("Changes of role", Axis("per living node-round")),
 }
 COLUMNS = {
     "served_rounds": ("served\nrounds", ".0f"),
     "over_best_classic": ("÷ best\nclassic", ".2f"),
+    "over_greedy": ("÷ greedy", ".2f"),
+    "over_bound": ("÷ bound", ".2f"),
     "connectivity": ("connectivity", ".3f"),
+    "worst_unserved": ("worst\nunserved", ".2f"),
+    "longest_outage": ("longest\noutage", ".0f"),
     "first_death": ("first\ndeath", ".0f"),
     "half_dead": ("half\ndead", ".0f"),
+}
+CURVES = {
+    "served_rounds": ("Lifetime against coverage", Axis("served rounds per node")),
+    "first_death": ("First death against coverage", Axis("round")),
 }
 CUT_OFF = "a lower bound, since the cap on rounds came before that death"
 QUANTITIES = {
@@ -45,6 +58,7 @@ QUANTITIES = {
     "energy_mj": "energy, mJ",
     "links": "wrong links ÷ links",
     "death_rounds": "time of death, rounds",
+    "saving": "next saving, units²",
 }
 # By policy, its metrics.
 Rows = Mapping[str, Mapping[str, Any]]
@@ -67,6 +81,8 @@ def of_evaluation(result: dict[str, Any]) -> Report:
         if any(own.is_lower_bound for own in found):
             figure.notes.append(f"At least: {CUT_OFF}.")
         figures.append(figure)
+    if result.get("curve"):
+        figures[1:1] = [_against_coverage(result, key) for key in CURVES]
     tabled = dict(scenarios)
     if len(scenarios) > 1:
         tabled = {f"Mean of all {len(scenarios)} scenarios": mean} | tabled
@@ -80,6 +96,26 @@ def of_evaluation(result: dict[str, Any]) -> Report:
         terms_with(mean),
         one_to_a_row(("scenario", "policy"), scenarios),
     )
+
+
+def _against_coverage(result: dict[str, Any], key: str) -> Figure:
+    """A line for each policy that can be asked for a coverage, and a point for each other."""
+    series, notes = [], []
+    for index, (name, label) in enumerate(labels(result["mean"]).items()):
+        rows = result["curve"].get(name, [result["mean"][name]])
+        estimates = [_estimate(row, key) for row in rows]
+        x = [row["connectivity"] for row in rows]
+        series.append(
+            styled(estimated(label, x, estimates, "line+points" if rows[1:] else "points"), index)
+        )
+        if any(own.is_lower_bound for own in estimates):
+            notes.append(f"{label}: {CUT_OFF}.")
+    if key == "served_rounds" and result["bounds"].keys() == result["scenarios"].keys():
+        most = sum(result["bounds"].values()) / len(result["bounds"])
+        ends = [min(x for own in series for x in own.x if x is not None), 1]
+        series.append(Series("bound", ends, [most, most], colour="grey", dash=DASHED))
+    title, y = CURVES[key]
+    return Figure(title, Axis("connectivity", percent=True), y, series, notes)
 
 
 def verdict(rows: Rows, occasion: str) -> str:
@@ -99,9 +135,15 @@ def verdict(rows: Rows, occasion: str) -> str:
     lead = rows[best]["served_rounds"] / rows[rival]["served_rounds"] - 1
     if not lead:
         return f"{occasion}, {names[best]} and {names[rival]} tied: {service(best)}."
+    ours, theirs = (rows[name].get("ci95", {}).get("served_rounds") for name in (best, rival))
+    caveats = [
+        *[" Their 95% intervals overlap."] * bool(ours and theirs and ours[0] <= theirs[1]),
+        *[" The cap on rounds came before half had died, which favours full coverage."]
+        * bool(rows[best].get("half_dead_cut_off")),
+    ]
     return (
         f"{occasion}, {names[best]} served most: {service(best)}. That is {lead:.1%} more than "
-        f"the next best, {names[rival]}, with {service(rival)}."
+        f"the next best, {names[rival]}, with {service(rival)}.{''.join(caveats)}"
     )
 
 
@@ -155,6 +197,8 @@ def of_validation(result: dict[str, Any]) -> Report:
     tables = []
     for nodes, rows in sizes.items():
         for key, label in QUANTITIES.items():
+            if key == "saving":  # it is forecast one round ahead only, so the table has it
+                continue
             errors = {names[n]: ([*map(int, r[key])], [*r[key].values()]) for n, r in rows.items()}
             x = whole_axis(
                 "rounds ahead", [0, *(at for ahead, _ in errors.values() for at in ahead)]
@@ -164,17 +208,30 @@ def of_validation(result: dict[str, Any]) -> Report:
                 Figure(title, x, Axis(label, from_zero=True), lines(errors, "line+points"))
             )
         cells = [
-            [names[name], ahead, *(number(row[key].get(ahead), ".3g") for key in QUANTITIES)]
+            [
+                names[name],
+                ahead,
+                *(number(row.get(key, {}).get(ahead), ".3g") for key in QUANTITIES),
+            ]
             for name, row in rows.items()
             for ahead in row["position_m"]
         ]
         header = ["forecast", "rounds\nahead", *QUANTITIES.values()]
         tables.append(Table(f"Mean error at {nodes} nodes, on {about}", header, cells))
     terms = [
-        ("G-RSSM", "A learned world model that forecasts each node's movement, battery and links."),
+        (
+            "G-RSSM",
+            "A learned world model that forecasts each node's spending, and what a "
+            "change of role would save. It takes movement to be at constant velocity.",
+        ),
         (
             "imagined return",
-            "The reward that a policy earns inside the model, as it did in training.",
+            "The reward that a policy earns inside the model: service, less a price for energy.",
+        ),
+        (
+            "told the actions",
+            "A baseline with the same movement and heads as the model. Each node "
+            "spends what it last did in its role.",
         ),
         ("round", TERMS["round"]),
     ]

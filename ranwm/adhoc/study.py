@@ -1,4 +1,4 @@
-"""Everything on the ad hoc side from nothing: data, `wm-cluster`, its twin and the ablations."""
+"""Everything on the ad hoc side from nothing: data, `wm-cluster`, its twins and the ablations."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +16,16 @@ class Preset(NamedTuple):
     steps: int
     rollouts: int
     ablation_steps: int
+    times_the_data: int  # for the longer model-free run
 
 
-PRESETS = {"tiny": Preset(3, 20, 2, 1, 2), "full": Preset(120, None, 1500, 500, 600)}
+PRESETS = {"tiny": Preset(3, 20, 2, 1, 2, 2), "full": Preset(140, None, 700, 160, 200, 8)}
 
 
 def study(
     preset: str, out: Path, only: Sequence[str] = (), threads: int | None = None
 ) -> dict[str, Any]:
-    """Collect at 50 nodes, then train wm-cluster, model-free and the ablations, each in a folder.
+    """Collect at 50 nodes, then train wm-cluster, its twins and the ablations, each in a folder.
 
     Args:
         preset: tiny (seconds), or full, which remakes the shipped policies.
@@ -33,7 +34,7 @@ def study(
         threads: Every core if unset.
     """
     from ransim_fast.adhoc import PHYSICS_VERSION
-    from ranwm.adhoc.grssm import COUPLINGS
+    from ranwm.adhoc.model.grssm import COUPLINGS
 
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
@@ -41,6 +42,8 @@ def study(
     runs: dict[str, dict[str, Any]] = {
         "wm-cluster": {"steps": plan.steps, "rollouts": plan.rollouts},
         "model-free": {"model_free": True},
+        "memoryless": {"steps": plan.steps, "rollouts": plan.rollouts, "memoryless": True},
+        "model-free-long": {"model_free": True, "times_the_data": plan.times_the_data},
         **{
             f"ablation-{coupling}": {
                 "coupling": coupling,

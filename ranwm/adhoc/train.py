@@ -5,26 +5,28 @@ from typing import Any
 
 from ransim_fast import InputError
 from ransim_fast.errors import unknown, whole_number
-from ransim_fast.threads import thread_count
+from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.terminal import show_training as show
-from ranwm.runtime import storage
+from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.threads import torch_threads
 
 __all__ = ["show", "train"]
-STEEPNESS = 1.2
 
 
+@noting_compilation
 def train(
     data: Path,
     out: Path,
-    steps: int = 1000,
-    rollouts: int = 150,
+    steps: int = 700,
+    rollouts: int = 160,
     coupling: str = "neighbours",
     model_free: bool = False,
     connectivity: float = 0.91,
     seed: int = 0,
     threads: int | None = None,
     device: str = "cpu",
+    memoryless: bool = False,
+    times_the_data: int = 1,
 ) -> dict[str, Any]:
     """Train a world model on offline episodes, then a policy on imagined rollouts alone.
 
@@ -32,66 +34,68 @@ def train(
         data: A folder that `adhoc collect` wrote.
         out: A new or empty folder, or that of the same command interrupted.
         steps: Of gradient descent on the model.
-        rollouts: Of PPO, each of 24 rounds on 2,400 nodes. With 0, the policy stays untrained.
-        coupling: Attention over radio `neighbours`, `all` pairs or `none`; or a `flat` RSSM.
+        rollouts: Of PPO, each of 96 rounds on 2,400 nodes. With 0, the actor stays untrained.
+        coupling: Of the energy head: to heads among its `neighbours`, `all`, `none`, or `flat`.
         model_free: Instead, train the policy in the simulator, on as many rounds as the data has.
         connectivity: The share of living nodes that the policy aims to serve; less lives longer.
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
         device: For the world model: cpu, or cuda. The policy always learns on the CPU.
+        memoryless: Nodes forget their recurrent state each round.
+        times_the_data: With model_free, simulate this many times the rounds of the data.
     """
-    options = storage.deciding(locals())
+    job = TrainingJob("adhoc train", locals())
     from ransim_fast.adhoc import PHYSICS_VERSION
-    from ranwm.adhoc.conditions import spans
-    from ranwm.adhoc.policies import KIND
-    from ranwm.adhoc.sequences import load_recordings
+    from ranwm.adhoc.agent.conditions import spans
+    from ranwm.adhoc.model.recordings import load_recordings
+    from ranwm.adhoc.policies import KIND, checked_connectivity
 
-    out, threads = Path(out), thread_count(threads)
     recordings, manifest = load_recordings(data)
-    whole_number("steps", steps, 1, 10**8)
     whole_number("rollouts", rollouts, 0, 10**6)
-    whole_number("seed", seed, 0, 2**32 - 1)
+    whole_number("times_the_data", times_the_data, 1, 10**5)
+    checked_connectivity(connectivity)
 
-    from ranwm.adhoc import grssm, training
-    from ranwm.adhoc.policy import Agent
+    from ranwm.adhoc.agent import ppo
+    from ranwm.adhoc.agent.actor import Agent
+    from ranwm.adhoc.model import fitting, grssm
     from ranwm.learning.loop import checked_device, on_device
     from ranwm.learning.weights import save_weights, seeded
 
     place = checked_device(device)
     if coupling not in grssm.COUPLINGS:
         raise unknown("coupling", coupling, grssm.COUPLINGS)
-    if not 0 < connectivity <= 1:
-        raise InputError(f"connectivity must be above 0 and at most 1, not {connectivity}")
     if len(sizes := {scenario.nodes for scenario in recordings.scenarios}) > 1:
         raise InputError(f"{data} mixes networks of {sorted(sizes)} nodes; collect with --nodes")
-    if recordings.lengths.max() <= training.SEQUENCE:
-        raise InputError(f"{data} has no episode longer than {training.SEQUENCE} rounds")
-    if model_free and manifest["trace_digest"]:
-        raise InputError(f"model_free needs scenarios to simulate, and {data} follows a trace")
+    if recordings.lengths.max() <= fitting.SHORTEST_ROUNDS:
+        raise InputError(f"{data} has no episode longer than {fitting.SHORTEST_ROUNDS} rounds")
+    if times_the_data > 1 and not model_free:
+        raise InputError("times_the_data needs model_free; a world model takes rollouts")
 
-    shape: dict[str, Any] = {"coupling": None if model_free else coupling, "nodes": sizes.pop()}
-    job = {
-        "physics_version": PHYSICS_VERSION,
-        "command": storage.command_line("adhoc train", **options),
-        "data": {key: manifest[key] for key in ("command", "digest")},
+    shape: dict[str, Any] = {
+        "coupling": None if model_free else coupling,
+        "nodes": sizes.pop(),
+        "memoryless": memoryless,
     }
-    storage.claim(out, job)
-    agent, seen = seeded(lambda: Agent(**shape), seed), manifest["seeds"]
+    source = {key: manifest[key] for key in ("command", "digest")}
+    job.claim(physics_version=PHYSICS_VERSION, data=source)
+    agent, rounds = seeded(lambda: Agent(**shape), seed), int(recordings.lengths.sum())
     result: dict[str, Any] = {"model": "model-free", "steps": 0, "loss": {}, "loss_before": {}}
-    with torch_threads(threads):
-        if agent.model is None:
-            used = training.train_in_simulator(agent.policy, recordings, seed, out)
-            seen = [*seen, [used.start, used.stop]]
-        else:
+    with torch_threads(job.threads):
+        if isinstance(agent.model, grssm.GRSSM):
             result = {"model": "G-RSSM", "steps": steps}
             with on_device(agent.model, place):
-                result |= training.train_model(agent.model, recordings, steps, seed, out)
-            training.train_in_imagination(
-                agent.policy, agent.model, recordings, rollouts, seed, out
-            )
-    save_weights(out, agent)
-    result["simulator_rounds"] = int(recordings.lengths.sum())
-    acting = {"agent": shape, "connectivity": connectivity, "steepness": STEEPNESS, "seeds": seen}
-    acting["conditions"] = spans(recordings.scenarios)
-    storage.finish(out, KIND, acting | result | job)
-    return result | {"out": str(out)}
+                result |= fitting.fit_model(agent.model, recordings, steps, seed, job.folder)
+        else:
+            rounds *= times_the_data
+            rollouts = -(-rounds // (ppo.HORIZON * ppo.networks_in_a_rollout(shape["nodes"])))
+        ppo.train_agent(agent, recordings, rollouts, seed, job.folder / "policy.checkpoint")
+    save_weights(job.folder, agent)
+    result["simulator_rounds"] = rounds
+    return job.finish(
+        KIND,
+        result,
+        agent=shape,
+        connectivity=connectivity,
+        seeds=manifest["seeds"],
+        conditions=spans(recordings.scenarios),
+    )

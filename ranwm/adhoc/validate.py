@@ -10,6 +10,7 @@ import numpy as np
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ranwm.adhoc import reports
+from ranwm.adhoc.compiling import noting_compilation
 from ranwm.adhoc.reports import QUANTITIES
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
@@ -19,6 +20,7 @@ from ranwm.runtime.threads import Workers
 
 
 @exporting(reports.of_validation)
+@noting_compilation
 def validate(
     policies: Sequence[str] = ("wm-cluster",),
     scenario: str = "manet",
@@ -30,6 +32,7 @@ def validate(
     csv: Path | None = None,
     threads: int | None = None,
     table: Path | None = None,
+    beacon_loss: float | None = None,
 ) -> dict[str, Any]:
     """Score each policy's world model 1, 5 and 15 rounds ahead, and its imagined return.
 
@@ -44,19 +47,21 @@ def validate(
         table: A new file for the tables: .tex or .md.
         csv: A new file for the numbers, one to a row.
         threads: Every core if unset.
+        beacon_loss: Another chance that a neighbour misses a beacon.
     """
-    from ransim_fast.adhoc.places import load_places
+    from ransim_fast.adhoc.selection import select_scenarios
     from ranwm.adhoc import forecasts
     from ranwm.adhoc.policies import load_policy
-    from ranwm.adhoc.policy import Learned
 
     loaded, unseen = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
     whole_number("the number of sizes", len(nodes), 1, 100)
     whole_number("starts", starts, 1, 10_000)
     for name, policy in loaded.items():
-        if not isinstance(policy, Learned) or policy.agent.model is None:
+        if getattr(policy, "world_model", None) is None:
             raise InputError(f"{name} has no world model to validate")
-    sized = {count: load_places(scenario, nodes=count)[0][0] for count in nodes}
+    sized = {count: select_scenarios(scenario, nodes=count)[0][0] for count in nodes}
+    if beacon_loss is not None:
+        sized = {count: each.replace(beacon_loss=beacon_loss) for count, each in sized.items()}
     jobs = [(count, own) for count in sized for own in unseen]
     by_job = Workers(threads).tracked(
         "validating",
@@ -103,7 +108,7 @@ def show(result: dict[str, Any]) -> None:
                 [
                     name,
                     *(
-                        " / ".join(number(e, ".3g") for e in row[key].values())
+                        " / ".join(number(e, ".3g") for e in row.get(key, {"1": None}).values())
                         for key in QUANTITIES
                     ),
                 ]

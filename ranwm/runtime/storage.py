@@ -185,11 +185,6 @@ def describe(scenarios: list[Scenario]) -> dict[str, Any]:
     }
 
 
-def deciding(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A verb's arguments, less those that say only where it runs and where its result goes."""
-    return {k: v for k, v in arguments.items() if k not in ("out", "threads", "cluster", "device")}
-
-
 def command_line(verb: str, /, *positional: Any, **options: Any) -> str:
     """The command that makes a result. Of a path only the last part is kept, for privacy."""
     words = ["ranwm", *verb.split(), *map(_word, positional)]

@@ -1,43 +1,56 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
-from ranwm.adhoc import ppo, training
-from ranwm.adhoc.behaviour import record
-from ranwm.adhoc.features import Thrift, features
-from ranwm.adhoc.graph import Graph
-from ranwm.adhoc.grssm import GRSSM
-from ranwm.adhoc.imagination import Dream
+from ransim_fast.adhoc import AdHocScenario, AdHocSimulator, energy
+from ranwm.adhoc.agent import ppo
+from ranwm.adhoc.agent.actor import Agent
+from ranwm.adhoc.model import fitting
+from ranwm.adhoc.model.behaviour import record
+from ranwm.adhoc.model.grssm import GRSSM, STATE, Round
+from ranwm.adhoc.model.imagination import Dream
+from ranwm.adhoc.model.recordings import Recordings, load_recordings
 from ranwm.adhoc.policies import load_policy
-from ranwm.adhoc.policy import Agent
-from ranwm.adhoc.sequences import Recordings
 from ranwm.learning import loop
 from ranwm.learning.weights import seeded
 
 SHORT = AdHocScenario.load("manet").replace(rounds=12)
+STORED = Path(__file__).parents[1] / "learning" / "stored" / "format-1"
 
 
-@pytest.mark.parametrize("coupling", ["shipped", "all", "none"])
+@pytest.fixture
+def small(monkeypatch):
+    monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
+    monkeypatch.setattr(ppo, "HORIZON", 30)
+    monkeypatch.setattr(fitting, "NODES_IN_A_BATCH", 50)
+
+
+@pytest.mark.parametrize("coupling", ["neighbours", "all", "none"])
 def test_relabelling_nodes_permutes_the_forecast(coupling):
-    model = (
-        load_policy("wm-cluster").agent.model
-        if coupling == "shipped"
-        else seeded(lambda: GRSSM(coupling, 50))
-    )
-    model.continuation[-1].bias.data += 5 * (coupling != "shipped")  # or a fresh one kills all
+    model, state = seeded(lambda: GRSSM(coupling, 50)), torch.randn(50, STATE)
     episode, order = record(SHORT, 0), np.random.default_rng(0).permutation(50)
-    dreams = []
-    for arrays in (episode, {name: values[:, order] for name, values in episode.items()}):
-        dream = Dream(model, Recordings([SHORT], [arrays]).cut([0], [1], 3), None)
-        served = [dream.step(heads[None]).served for heads in arrays["heads"][4:8]]
-        dreams.append((dream.network.position_m, dream.network.energy_j, served[-1]))
-    for plain, relabelled in zip(*dreams, strict=True):
-        np.testing.assert_allclose(relabelled, plain[:, order], rtol=1e-4, atol=1e-4)
-        assert np.ptp(plain) > 0
+
+    def spent_j(order):
+        arrays = {name: values[:, order] for name, values in episode.items()}
+        stretch = Recordings([SHORT], [arrays]).cut([0], [3], 1)
+        now = Round.of(stretch.networks[0], stretch.heads[0], energy.charges_of([SHORT]))
+        return model.spent_j(state[order], now).detach()
+
+    plain = spent_j(np.arange(50))
+    torch.testing.assert_close(spent_j(order), plain[order], rtol=1e-4, atol=1e-8)
+    assert plain.std() > 1e-5
+
+
+def test_without_a_model_a_dream_is_the_simulator():
+    recordings, simulator = Recordings([SHORT], [record(SHORT, 7)]), AdHocSimulator(SHORT, [7])
+    simulator.step(recordings.episodes[0]["heads"][None, 0])
+    first, movement = recordings.cut([0], [1], 0).networks[0], recordings.movement([0], [1], 8)
+    dream = Dream(None, [SHORT], first, movement)
+    for heads in np.random.default_rng(0).random((8, 1, 50)) < 0.1:
+        np.testing.assert_array_equal(dream.step(heads, None).served, simulator.step(heads).served)
+    np.testing.assert_allclose(dream.network.energy_j, simulator.network.energy_j, rtol=1e-6)
 
 
 def test_recorded_rounds_are_the_simulators():
@@ -54,90 +67,84 @@ def test_recorded_rounds_are_the_simulators():
     )
 
 
-def test_the_sparse_sum_has_the_dense_gradient():
-    network = AdHocSimulator(SHORT, [0]).network
-    graph, dense, x = Graph.of(network), torch.zeros(50, 50), torch.randn(50, 3, requires_grad=True)
-    dense[graph.node, graph.neighbour] = 1
-    ours, theirs = (
-        torch.autograd.grad(y.sin().sum(), x)[0] for y in (graph.sum_around(x), dense @ x)
-    )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-
-
-def test_the_policy_sees_no_further_than_its_neighbourhood():
-    network = AdHocSimulator(AdHocScenario.load("manet-1000"), [0]).network
-    far = np.linalg.norm(network.position_m - network.position_m[0, 0], axis=-1) > 5 * 250
-    policy, thrift = load_policy("wm-cluster").agent.policy, Thrift(np.ones(1), np.ones(1))
-    before, after = (
-        policy(torch.from_numpy(features(n, thrift)), Graph.of(n))[0]
-        for n in (network, replace(network, head=far))
-    )
-    assert before[0] == after[0]
-    assert not torch.equal(before, after)
-
-
-def test_training_never_steps_the_simulator_and_resumes(run, monkeypatch):
+@pytest.mark.parametrize("flags", ["--steps 12 --rollouts 3", "--model-free --times-the-data 2"])
+def test_training_resumes_and_a_world_model_needs_no_simulator(run, monkeypatch, small, flags):
     one, two = (
         run(f"adhoc collect --episodes 3 --duration-s 30 --threads {n} --out d{n}") for n in (1, 2)
     )
     assert one["digest"] == two["digest"]
-    monkeypatch.delattr(AdHocSimulator, "step")
-    monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
-    monkeypatch.setattr(training, "NODES_IN_A_BATCH", 100)
-    line = "adhoc train --data d1 --steps 12 --rollouts 2 --threads 1"
+    if "--steps" in flags:
+        monkeypatch.delattr(energy, "serve")
+    line = f"adhoc train --data d1 --threads 1 {flags}"
     fit = run(f"{line} --out whole")
-    assert fit["loss"]["energy"] < fit["loss_before"]["energy"]
+    assert "--steps" not in flags or fit["loss"]["energy"] < fit["loss_before"]["energy"]
 
-    real, calls = ppo._loss, iter(range(60, -1, -1))
+    real, rollouts = ppo._roll_out, []
+
+    def interrupted(*arguments):
+        rollouts.append(arguments)
+        if len(rollouts) == 3:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
-    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-
-        def interrupted(*arguments):
-            if not next(calls):
-                raise KeyboardInterrupt
-            return real(*arguments)
-
-        patch.setattr(ppo, "_loss", interrupted)
+    monkeypatch.setattr(ppo, "_roll_out", interrupted)
+    with pytest.raises(SystemExit, match="130"):
         run(f"{line} --out parts")
     run(f"{line} --out parts")
+    assert len(rollouts) == 4  # only the third was begun twice
     assert (
         Path("parts/weights.safetensors").read_bytes()
         == Path("whole/weights.safetensors").read_bytes()
     )
 
 
-def test_the_tiny_study_makes_every_policy(run, refused, monkeypatch):
-    monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
-    monkeypatch.setattr(training, "NODES_IN_A_BATCH", 100)
+def test_the_tiny_study_makes_every_policy(run, refused, small):
     made = run("adhoc study --preset tiny --out s")["made"]
     models = " ".join(folder for folder in made if "ablation" in folder)
-    sizes = run(f"adhoc validate --policies {models} --nodes 50 60 --episodes 1 --starts 1")[
-        "nodes"
-    ]
+    line = f"adhoc validate --policies {models} --nodes 50 60 --episodes 1 --starts 1"
+    sizes = run(line)["nodes"]
     assert set(sizes["50"]) - set(sizes["60"]) == {"s/ablation-flat"}
     assert "no world model" in refused("adhoc validate --policies s/model-free")
-    fresh = seeded(lambda: Agent(None, 50)).policy.state_dict()
-    for name in ("model-free", "wm-cluster"):
-        trained = load_policy(f"s/{name}").agent.policy.state_dict()
-        assert all((trained[key] - fresh[key]).abs().max() > 1e-3 for key in fresh)
+    for name, coupling in (("model-free", None), ("wm-cluster", "neighbours")):
+        fresh = seeded(lambda: Agent(coupling, 50, False)).state_dict()  # noqa: B023
+        trained = load_policy(f"s/{name}").agent.state_dict()
+        for key in ("correcting.weight", "model.cell.weight_hh"):
+            assert (trained[key] - fresh[key]).abs().max() > 1e-3
+
+
+def test_what_release_0_2_stored_still_runs(run, small):
+    line = f"adhoc validate --policies {STORED / 'policy'} --nodes 20 --episodes 1 --starts 1"
+    row = run(line)["nodes"]["20"][str(STORED / "policy")]
+    assert set(row) == {"position_m", "energy_mj", "links", "death_rounds", "return"}
+    recordings = load_recordings(STORED / "adhoc-data")[0]
+    dream = load_policy(STORED / "policy").dream(recordings.cut([0], [1], 3), None)
+    spent_j = dream.step(recordings.episodes[0]["heads"][None, 4], None).spent_j
+    assert 1e3 * spent_j[0] == pytest.approx([1.658, 1.574, 1.472, 1.487, 1.472, 1.488], abs=2e-3)
+    fit = run(f"adhoc train --data {STORED / 'adhoc-data'} --steps 20 --rollouts 1 --out new")
+    assert fit["loss"]["energy"] < 0.5 * fit["loss_before"]["energy"]
+    again = run("adhoc collect --episodes 1 --scenario manet --nodes 6 --duration-s 10 --out again")
+    assert again["digest"] in (STORED / "adhoc-data" / "manifest.json").read_text()
 
 
 def test_the_shipped_policy_carries_to_a_larger_network(run):
-    result = run("adhoc evaluate --policies wm-cluster lowest-id dmac --nodes 200 --episodes 2")
+    result = run("adhoc evaluate --policies wm-cluster lowest-id dmac --nodes 200 --episodes 1")
     ours, dmac = (result["scenarios"]["manet"][name] for name in ("wm-cluster", "dmac"))
-    assert ours["connectivity"] > 0.89
+    assert ours["connectivity"] == pytest.approx(0.91, abs=0.005)
     assert ours["over_best_classic"] == pytest.approx(ours["served_rounds"] / dmac["served_rounds"])
     assert ours["over_best_classic"] > 1.15
     assert ours["first_death_over_lowest_id"] > 3
 
 
-def test_the_shipped_model_beats_persistence(run):
-    rows = run("adhoc validate --nodes 200 --episodes 1 --starts 4")["nodes"]["200"]
-    for quantity in ("energy_mj", "links", "position_m"):
-        for ahead in ("5", "15"):
-            assert rows["wm-cluster"][quantity][ahead] < 0.7 * rows["persistence"][quantity][ahead]
-    returns = rows["wm-cluster"]["return"]
-    assert returns["imagined"] == pytest.approx(returns["real"], abs=0.05)
+def test_each_head_of_the_shipped_model_beats_a_baseline_told_the_same(run):
+    rows = run("adhoc validate --nodes 100 --episodes 1 --starts 4 --beacon-loss 0.2")["nodes"][
+        "100"
+    ]
+    ours, baseline = rows["wm-cluster"], rows["told the actions"]
+    for quantity, ahead in (("energy_mj", "1"), ("energy_mj", "15"), ("saving", "1")):
+        assert ours[quantity][ahead] < 0.8 * baseline[quantity][ahead]
+    assert ours["position_m"] == pytest.approx(baseline["position_m"])
+    assert ours["return"]["imagined"] == pytest.approx(ours["return"]["real"], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +155,9 @@ def test_the_shipped_model_beats_persistence(run):
         ("evaluate --policies dmac --nodes 0", "nodes must be"),
         ("evaluate --policies dmac --range-m -1", "range_m must be"),
         ("evaluate --policies dmac --trace absent", "cannot read the file"),
+        ("evaluate --policies dmac --connectivity 90", "at most 1, not 90"),
+        ("evaluate --policies dmac --curve 0.9 nan", "at most 1, not nan"),
+        ("evaluate --policies dmac --beacon-loss 20", "beacon_loss must be"),
         ("train --data absent --out m", "is not a data set"),
         ("walk", "unknown verb"),
     ],

@@ -10,7 +10,7 @@ import pytest
 
 from ransim_fast import InputError
 from ransim_fast.adhoc import AdHocScenario, trace_formats
-from ransim_fast.adhoc.places import load_places
+from ransim_fast.adhoc.selection import select_scenarios
 from ransim_fast.adhoc.traces import Trace
 from ranwm.adhoc.policies import run_policy
 
@@ -138,10 +138,10 @@ def test_metres_under_sumos_flag_for_degrees_stay_metres(tmp_path, x, y):
 def test_unlikely_units_are_asked_for(run, text, doubt, units):
     Path("nodes").write_text(text)
     with pytest.raises(InputError, match=f"{doubt}.*--trace-units"):
-        load_places("manet", "nodes")
+        select_scenarios("manet", "nodes")
     found = run(f"adhoc trace nodes --trace-units {units}")
     assert found["size_m"] == pytest.approx([111, 111, 0], abs=0.3) and found["duration_s"] <= 10
-    assert load_places("manet", "nodes", trace_units="m,s")[0][0].nodes == 2
+    assert select_scenarios("manet", "nodes", trace_units="m,s")[0][0].nodes == 2
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,16 @@ from ranwm.adhoc.policies import BUILT_IN, load_policy, run_policy
 MANET = AdHocScenario.load("manet")
 
 
-def walk(scenario, rounds):
-    """Positions (rounds, nodes, 3), and the mobility state at each round."""
-    state, seeds = np.zeros((1, scenario.nodes, mobility.STATE)), np.array([1], np.uint64)
+def walk(scenario, rounds, kind="walker"):
+    """Positions (rounds, nodes, 3), and that kind of mobility state at each round."""
+    state, seeds = np.zeros((1, scenario.nodes), mobility.STATE), np.array([1], np.uint64)
     positions_m, states = np.zeros((rounds, 1, scenario.nodes, 3)), []
     for round_, position_m in enumerate(positions_m):
         mobility.advance(
             mobility.Motion.of(scenario), seeds, np.full(len(seeds), round_), state, position_m
         )
-        states.append(state[0].copy())
-    return positions_m[:, 0], np.array(states)
+        states.append(state[0][kind].copy())
+    return positions_m[:, 0], np.stack(states)
 
 
 def placed(*points_m, **changes):
@@ -51,28 +51,31 @@ def test_random_waypoint_starts_and_stays_stationary():
         unit = position_m[round_, :, :2] / 1000
         assert unit.var(0) == pytest.approx([0.0533, 0.0533], rel=0.03)
         assert (np.abs(unit - 0.5) < 0.25).all(1).mean() == pytest.approx(0.454, abs=0.012)
-        assert states[round_, :, 4].mean() == pytest.approx(9 / np.log(10), rel=0.02)
-    goals_m = states[..., 2:4]
+        assert states["speed"][round_].mean() == pytest.approx(9 / np.log(10), rel=0.02)
+    goals_m = np.dstack([states[name] for name in ("goal_x_m", "goal_y_m")])
     legs_m = np.linalg.norm(np.diff(goals_m, axis=0), axis=-1)
     assert legs_m[legs_m > 0].mean() == pytest.approx(521.4, rel=0.01)
 
 
 def test_gauss_markov_velocity_forgets_geometrically():
     vast = {"width_m": 1e6, "depth_m": 1e6, "height_m": 1e5}
-    _, states = walk(MANET.replace(nodes=4000, area=vast, mobility={"model": "gauss_markov"}), 12)
-    wander = (states[..., 3:6] - states[..., 6:9]).reshape(12, -1)
+    _, states = walk(
+        MANET.replace(nodes=4000, area=vast, mobility={"model": "gauss_markov"}), 12, "drifter"
+    )
+    wander = (states["velocity"] - states["mean_velocity"]).reshape(12, -1)
     for lag in (1, 5, 10):
         assert np.corrcoef(wander[0], wander[lag])[0, 1] == pytest.approx(0.85**lag, abs=0.03)
 
 
 def test_manhattan_keeps_to_streets_and_turns_half_the_time():
     city = {"width_m": 1e5, "depth_m": 1e5}
-    position_m, states = walk(
-        MANET.replace(nodes=2000, area=city, mobility={"model": "manhattan"}), 300
+    position_m, drivers = walk(
+        MANET.replace(nodes=2000, area=city, mobility={"model": "manhattan"}), 300, "driver"
     )
     assert (position_m[..., :2] % 200 == 0).any(-1).all()
-    crossed = (np.diff(states[..., :2], axis=0) != 0).any(-1)
-    before, after = states[:-1, :, 2:4][crossed], states[1:, :, 2:4][crossed]
+    crossed = (np.diff(drivers["column"], axis=0) != 0) | (np.diff(drivers["row"], axis=0) != 0)
+    directions = np.dstack([drivers["east"], drivers["north"]])
+    before, after = directions[:-1][crossed], directions[1:][crossed]
     turn = before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0]
     assert [(turn == side).mean() for side in (0, 1, -1)] == pytest.approx(
         [0.5, 0.25, 0.25], abs=0.015

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -53,7 +52,7 @@ class Graph:
 
     def sum_around(self, x: Tensor) -> Tensor:
         """Each node's sum over its neighbours."""
-        return _SymmetricProduct.apply(self._adjacency, x)
+        return self._adjacency @ x
 
     def sum_links(self, values: Tensor) -> Tensor:
         """(links, ...) summed at each link's near end."""
@@ -71,16 +70,3 @@ class Graph:
         weights = scores.clamp(max=30).exp()
         total = 1 + self.sum_links(weights)
         return (self.sum_links(weights.unsqueeze(-1) * values) / total.unsqueeze(-1)).flatten(1)
-
-
-class _SymmetricProduct(torch.autograd.Function):
-    """Links run both ways, so the gradient needs no transpose of the sparse matrix."""
-
-    @staticmethod
-    def forward(ctx: Any, adjacency: Tensor, x: Tensor) -> Tensor:
-        ctx.adjacency = adjacency
-        return adjacency @ x
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.adjacency @ gradients[0].contiguous()

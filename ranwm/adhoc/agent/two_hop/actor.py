@@ -1,4 +1,4 @@
-"""`wm-cluster`: one small graph network, shared by all nodes, that decides when to change role."""
+"""One small graph network, shared by all nodes, that decides when to change role."""
 
 from __future__ import annotations
 
@@ -14,10 +14,12 @@ from torch.nn import functional as F
 from ransim_fast.adhoc import AdHocScenario, Network
 from ransim_fast.adhoc.elections import coverage
 from ransim_fast.adhoc.kernel import node_draws
-from ranwm.adhoc.conditions import TrainedOn
-from ranwm.adhoc.features import FEATURES, PRICES, Thrift, features
-from ranwm.adhoc.graph import Graph
-from ranwm.adhoc.grssm import GRSSM
+from ranwm.adhoc.agent.conditions import TrainedOn
+from ranwm.adhoc.agent.two_hop.counts import FEATURES, PRICES, EnergyPrice, features
+from ranwm.adhoc.agent.two_hop.dream import Dream
+from ranwm.adhoc.agent.two_hop.graph import Graph
+from ranwm.adhoc.agent.two_hop.world_model import GRSSM
+from ranwm.adhoc.model.recordings import Stretch
 
 WIDTH = 48
 MESSAGE = 12
@@ -68,7 +70,7 @@ class ActorCritic(nn.Module):
         return FIRST_LOGIT + 3 * torch.where(head[:, 0] > 0, resign, stand), value
 
 
-class Agent(nn.Module):
+class TwoHopAgent(nn.Module):
     """What is stored together: a policy, and the world model that it was trained in, if any."""
 
     def __init__(self, coupling: str | None, nodes: int) -> None:
@@ -84,14 +86,14 @@ class Steering(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class TwoHop:
     """The `Policy` protocol over a trained network. It needs no world model to act.
 
     The price of energy creeps up while more than `connectivity` of the nodes are served, and
     down while fewer are, so one setting suits sparse and dense networks alike.
     """
 
-    agent: Agent
+    agent: TwoHopAgent
     connectivity: float
     steepness: float
     seen_seeds: tuple[range, ...]
@@ -100,16 +102,24 @@ class Learned:
     def was_tuned_for(self, scenario: AdHocScenario) -> bool:
         return self.trained_on.includes(scenario)
 
-    def thrift(self, state: Steering) -> Thrift:
+    @property
+    def world_model(self) -> GRSSM | None:
+        return self.agent.model
+
+    def dream(self, past: Stretch, rng: np.random.Generator | None) -> Dream:
+        assert self.agent.model
+        return Dream(self.agent.model, past, rng)
+
+    def pricing(self, state: Steering) -> EnergyPrice:
         price = np.exp(state.log_price).clip(*PRICES)
-        return Thrift(price, np.full_like(price, self.steepness))
+        return EnergyPrice(price, np.full_like(price, self.steepness))
 
     def start(self, scenario: AdHocScenario, seeds: Sequence[int]) -> Steering:
         return Steering(np.array(seeds, np.uint64), 0, np.full(len(seeds), np.log(FIRST_PRICE)))
 
     @torch.inference_mode()
     def act(self, state: Steering, network: Network) -> tuple[np.ndarray, Steering]:
-        inputs = torch.from_numpy(features(network, self.thrift(state)))
+        inputs = torch.from_numpy(features(network, self.pricing(state)))
         chance = self.agent.policy(inputs, Graph.of(network))[0].sigmoid().numpy()
         draws = node_draws(state.seeds, POLICY_DRAWS, state.round, network.head.shape[1])
         heads = (network.head ^ (draws < chance.reshape(draws.shape))) & network.active

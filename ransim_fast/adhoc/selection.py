@@ -11,7 +11,7 @@ from ransim_fast.errors import InputError, require_distinct
 Source = AdHocScenario | str | os.PathLike[str]
 
 
-def load_places(
+def select_scenarios(
     sources: Sequence[Source] | Source,
     trace: str | os.PathLike[str] | None = None,
     nodes: int | None = None,

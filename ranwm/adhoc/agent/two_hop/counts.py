@@ -1,21 +1,20 @@
-"""What a node knows from two hops of neighbours, as the policy's input, and the reward's price."""
+"""What a node knows from two hops of neighbours, as the policy's input."""
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from ransim_fast.adhoc import Links, Network
-from ransim_fast.adhoc.kernel import kernel
 
 UNIT_J = 8e-3  # energies are in rounds of the default head's backhaul
 RESERVE_J = 10 * UNIT_J  # keeps the price of a nearly empty battery finite
 LOCAL_COUNTS = 18
 FEATURES = LOCAL_COUNTS + 5
-PRICES = (0.8, 8.0)  # the policy learns these ranges of thrift, and is told which applies
-STEEPNESSES = (0.5, 2.5)
+PRICES = (0.8, 8.0)  # the range that the policy was trained on
 
 
-class Thrift(NamedTuple):
+class EnergyPrice(NamedTuple):
     """A node's reward is 1 if it is served, less price × the energy it spends."""
 
     price: np.ndarray  # (episodes,): in served rounds per unit, for a battery of mean charge
@@ -28,18 +27,15 @@ class Thrift(NamedTuple):
         behind = ((mean_j + RESERVE_J) / (network.energy_j + RESERVE_J)) ** self.steepness[:, None]
         return self.price[:, None] * behind.clip(0.25, 4)
 
-    def reward(self, network: Network, served: np.ndarray, spent_j: np.ndarray) -> np.ndarray:
-        return (served - self.prices(network) * spent_j / UNIT_J) * network.active
 
-
-def features(network: Network, thrift: Thrift) -> np.ndarray:
+def features(network: Network, pricing: EnergyPrice) -> np.ndarray:
     """(episodes × nodes, FEATURES)."""
-    prices, nodes = thrift.prices(network), network.active.shape[1]
+    prices, nodes = pricing.prices(network), network.active.shape[1]
     range_m = network.range_m.repeat(nodes)
     found = np.empty((network.active.size, FEATURES), np.float32)
     _count_around(network.links, network.head.ravel(), prices.ravel(), range_m, found)
-    found[:, LOCAL_COUNTS] = 2 * np.log(thrift.price).repeat(nodes) - 2
-    found[:, LOCAL_COUNTS + 1] = thrift.steepness.repeat(nodes) - 2
+    found[:, LOCAL_COUNTS] = 2 * np.log(pricing.price).repeat(nodes) - 2
+    found[:, LOCAL_COUNTS + 1] = pricing.steepness.repeat(nodes) - 2
     found[:, LOCAL_COUNTS + 2] = (range_m / 250).clip(max=2) ** 2 - 1
     found[:, LOCAL_COUNTS + 3] = np.exp(-network.energy_j.ravel() / RESERVE_J)
     speed = np.sqrt(np.einsum("enk,enk->en", network.velocity_m_per_s, network.velocity_m_per_s))
@@ -47,7 +43,7 @@ def features(network: Network, thrift: Thrift) -> np.ndarray:
     return found
 
 
-@kernel
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _count_around(
     links: Links, head: np.ndarray, price: np.ndarray, range_m: np.ndarray, out: np.ndarray
 ) -> None:
@@ -109,29 +105,3 @@ def _count_around(
             np.log1p(closer),
             spread / max(degree, 1),
         )
-
-
-@kernel
-def team_advantage(links: Links, advantage: np.ndarray) -> np.ndarray:
-    """Credit each node with its own and its neighbours' advantage, and some of theirs in turn.
-
-    A node two hops off counts by the neighbours it shares, since a new head frees old ones
-    through those. The whole network's advantage would bury a node's part in everyone's noise.
-    """
-    first, neighbour, _ = links
-    team, weight = np.zeros_like(advantage), np.zeros(len(advantage))
-    for u in range(len(advantage)):
-        near = neighbour[first[u] : first[u + 1]]
-        team[u], weight[u] = advantage[u] + advantage[near].sum(), 1
-        weight[near] = 1
-        step = min(1.0, 4 / max(len(near), 1))
-        for v in near:
-            for w in neighbour[first[v] : first[v + 1]]:
-                more = min(step, 1 - float(weight[w]))
-                team[u] += more * advantage[w]
-                weight[w] += more
-        for v in near:
-            weight[v] = 0
-            weight[neighbour[first[v] : first[v + 1]]] = 0
-        weight[u] = 0
-    return team

@@ -1,7 +1,7 @@
 """G-RSSM: a recurrent state-space model with a state for each node, coupled by attention.
 
     memory' = attention across nodes of GRU(latent, observation, action; memory)
-    latent' ~ prior(memory'), or in training posterior(memory', GATv2(next observation))
+    latent' ~ prior(memory'), or from recorded rounds posterior(memory', GATv2(next observation))
 Heads read movement, energy, reward (being served), continuation and adjacency from that state.
 Tensors are over flat nodes: (episodes × nodes, ...).
 """
@@ -17,8 +17,8 @@ from torch.nn import functional as F
 
 from ransim_fast import InputError
 from ransim_fast.adhoc import Network
-from ranwm.adhoc.features import RESERVE_J, UNIT_J
-from ranwm.adhoc.graph import Graph
+from ranwm.adhoc.agent.two_hop.counts import RESERVE_J, UNIT_J
+from ranwm.adhoc.agent.two_hop.graph import Graph
 
 WIDTH = 32
 HEADS = 4
@@ -208,10 +208,9 @@ class GRSSM(nn.Module):
 
 
 def draw(probabilities: Tensor, rng: np.random.Generator | None) -> Tensor:
-    """One-hot samples with straight-through gradients; without `rng`, the probabilities."""
+    """One-hot samples; without `rng`, the probabilities."""
     if rng is None:
         return probabilities.flatten(1)
     level = torch.as_tensor(rng.random((len(probabilities), 1, CLASSES), np.float32))
-    above = probabilities.detach().cumsum(-2)
-    chosen = (above > level) & (above - probabilities.detach() <= level)
-    return (chosen + probabilities - probabilities.detach()).flatten(1)
+    above = probabilities.cumsum(-2)
+    return ((above > level) & (above - probabilities <= level)).float().flatten(1)

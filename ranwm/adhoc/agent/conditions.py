@@ -30,6 +30,7 @@ def conditions(scenario: AdHocScenario) -> dict[str, float]:
         "change_j": energy.change_j,
         "electronics_j": energy.packet_bits * energy.radio_j_per_bit,
         "full_range_j": amplifier_j_per_m2 * scenario.range_m**2,
+        "beacon_loss": scenario.beacon_loss,
         "sink_j": amplifier_j_per_m2 * sink_m2,
     }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +15,13 @@ from ranwm.runtime import storage
 from ranwm.runtime.shards import read_checked, read_shards
 
 KIND = "data set of ad hoc episodes"
-# The first three hold one more round than the others: the one after the last step.
-ARRAYS = ("position_m", "energy_j", "active", "heads", "served", "spent_j")
+# Those of the state hold one more round than the others: the one after the last step.
+STATE_ARRAYS, STEP_ARRAYS = ("position_m", "energy_j", "active"), ("heads", "served", "spent_j")
+ARRAYS = STATE_ARRAYS + STEP_ARRAYS
 
 
-class Sequence(NamedTuple):
+class Stretch(NamedTuple):
+    scenarios: list[AdHocScenario]  # by episode
     networks: list[Network]  # steps + 1
     heads: np.ndarray  # (steps, episodes, nodes)
     served: np.ndarray
@@ -41,12 +44,28 @@ class Recordings:
             [self.scenarios[e] for e in episodes], [self.episodes[e] for e in episodes]
         )
 
-    def draw(self, rng: np.random.Generator, count: int, steps: int) -> Sequence:
+    def draw(
+        self, rng: np.random.Generator, count: int, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Episodes and starts, with `steps` recorded rounds after each."""
         room = (self.lengths - steps).clip(0)
         episodes = rng.choice(len(room), count, p=room / room.sum())
-        return self.cut(episodes, 1 + rng.integers(room[episodes]), steps)
+        return episodes, 1 + rng.integers(room[episodes])
 
-    def cut(self, episodes: np.ndarray, starts: np.ndarray, steps: int) -> Sequence:
+    def movement(
+        self, episodes: np.ndarray, starts: np.ndarray, steps: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Positions, and who is present, after each step. After an episode, none moves."""
+
+        def rounds(name: str) -> np.ndarray:
+            pairs, later = zip(episodes, starts, strict=True), np.arange(1, steps + 1)
+            taken = [self.episodes[e][name].take(t + later, 0, mode="clip") for e, t in pairs]
+            return np.stack(taken, 1)
+
+        present = rounds("active") | (rounds("energy_j") == 0)
+        return zip(rounds("position_m").astype(float), present, strict=True)
+
+    def cut(self, episodes: np.ndarray, starts: np.ndarray, steps: int) -> Stretch:
         """Starts are 1 or more, since the round before gives velocities and sitting heads."""
 
         def rounds(name: str, extra: int) -> np.ndarray:
@@ -55,8 +74,8 @@ class Recordings:
                 [self.episodes[e][name][t - 1 : t + steps + extra] for e, t in pairs], 1
             )
 
-        position_m, energy_j, active = (rounds(name, 1) for name in ARRAYS[:3])
-        heads, served, spent_j = (rounds(name, 0) for name in ARRAYS[3:])
+        position_m, energy_j, active = (rounds(name, 1) for name in STATE_ARRAYS)
+        heads, served, spent_j = (rounds(name, 0) for name in STEP_ARRAYS)
         position_m, energy_j = position_m.astype(float), energy_j.astype(float)
         velocity = np.diff(position_m, axis=0) * (active[:-1] & active[1:])[..., None]
         scenarios = [self.scenarios[e] for e in episodes]
@@ -74,7 +93,7 @@ class Recordings:
             )
             for t in range(1, steps + 2)
         ]
-        return Sequence(networks, heads[1:], served[1:], spent_j[1:])
+        return Stretch(scenarios, networks, heads[1:], served[1:], spent_j[1:])
 
 
 def load_recordings(folder: str | os.PathLike[str]) -> tuple[Recordings, dict[str, Any]]:

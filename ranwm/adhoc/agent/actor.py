@@ -1,0 +1,91 @@
+"""`wm-cluster`: each node filters its G-RSSM state from its beacons, and acts on that state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ransim_fast.adhoc import AdHocScenario
+from ransim_fast.adhoc.beacons import Nodes, Radio
+from ransim_fast.adhoc.savings import Savings
+from ransim_fast.adhoc.savings.protocol import conclude, reckon
+from ranwm.adhoc.agent.conditions import TrainedOn
+from ranwm.adhoc.model.grssm import GRSSM, HIDDEN, INPUT_NAMES, STATE, Filter, mlp
+from ranwm.adhoc.model.imagination import Dream, constant_velocity
+from ranwm.adhoc.model.recordings import Stretch
+
+# The most, in units, that the actor moves a saving. A node long unserved overrules it.
+MAX_CORRECTION = 1.5
+TEMPERATURE = 0.07  # of the logistic noise on a margin, in training
+CLOSE_CALL = 2.5 * TEMPERATURE  # only a margin this near zero gets noise
+
+
+class Agent(nn.Module):
+    """What is stored together. With no `coupling` there is no world model, only its filter."""
+
+    def __init__(self, coupling: str | None, nodes: int, memoryless: bool) -> None:
+        super().__init__()
+        self.model = GRSSM(coupling, nodes, memoryless) if coupling else Filter(memoryless)
+        self.hidden = nn.Sequential(nn.Linear(STATE + len(INPUT_NAMES), HIDDEN), nn.SiLU())
+        self.correcting = nn.Linear(HIDDEN, 1)
+        self.critic = mlp(STATE + len(INPUT_NAMES), 1)
+        for parameter in self.correcting.parameters():  # a fresh agent corrects nothing
+            nn.init.zeros_(parameter)
+
+    def correction(self, state: Tensor, inputs: Tensor) -> Tensor:
+        """What each node adds to its reckoned saving. It offers if the sum is above zero."""
+        raw = self.correcting(self.hidden(torch.cat([state, inputs], -1)))[:, 0]
+        return MAX_CORRECTION * torch.tanh(raw / (3 * MAX_CORRECTION))
+
+
+class NodeMemory(NamedTuple):
+    own: np.ndarray  # the savings protocol's
+    state: Tensor  # G-RSSM's
+    # The latest round, for training.
+    inputs: Any = None
+    margin: Any = None  # before any noise
+    offered: Any = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Learned(Savings):
+    """The savings protocol, in which a trained actor decides when to offer a change of role."""
+
+    agent: Agent
+    seen_seeds: tuple[range, ...] = ()
+    trained_on: TrainedOn | None = None
+    exploration: np.random.Generator | None = None
+
+    @property
+    def world_model(self) -> GRSSM | None:
+        return self.agent.model if isinstance(self.agent.model, GRSSM) else None
+
+    def was_tuned_for(self, scenario: AdHocScenario) -> bool:
+        return self.trained_on is not None and self.trained_on.includes(scenario)
+
+    def dream(self, past: Stretch, rng: np.random.Generator | None) -> Dream:
+        now = past.networks[-1]
+        return Dream(self.world_model, past.scenarios, now, constant_velocity(now))
+
+    def begin(self, scenarios: Sequence[AdHocScenario], seeds: np.ndarray) -> Any:
+        own = super().begin(scenarios, seeds)
+        return NodeMemory(own, torch.zeros(len(own), STATE))
+
+    @torch.no_grad()
+    def decide(self, memory: NodeMemory, nodes: Nodes, radio: Radio) -> tuple[np.ndarray, Any]:
+        reckoning = reckon(memory.own, nodes, radio)
+        inputs = torch.from_numpy(reckoning.inputs)
+        state = self.agent.model(memory.state, inputs)
+        margin = reckoning.own["saving"] + self.agent.correction(state, inputs).numpy()
+        # Noise that is drawn afresh each round soon lifts a margin that is a little short.
+        taken = margin + TEMPERATURE
+        if self.exploration:
+            noise = self.exploration.logistic(0, TEMPERATURE, len(margin))
+            taken = margin + noise * (abs(margin) < CLOSE_CALL)
+        heads = conclude(reckoning, taken, nodes, radio)
+        return heads, NodeMemory(reckoning.own, state, inputs, margin, taken > 0)

@@ -1,0 +1,1 @@
+"""G-RSSM, the data that it learns from, and rounds imagined with it."""
