@@ -7,8 +7,8 @@ import torch
 from timing import fastest_s
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ranwm.adhoc.model import fitting as adhoc_training
 from ranwm.adhoc.collect import collect as adhoc_collect
+from ranwm.adhoc.model import fitting as adhoc_training
 from ranwm.adhoc.train import train as adhoc_train
 from ranwm.collect import collect
 from ranwm.learning import loop

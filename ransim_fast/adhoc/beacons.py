@@ -106,6 +106,8 @@ class Radio:
         channel, links, active = self._channel, self._network.links, self._network.active.ravel()
         nothing = Heard(0 * links.first, links.neighbour, links.distance_m, messages[:0])
         old = channel.tables[slot] if slot < len(channel.tables) else nothing
+        if (old.sent.dtype, old.sent.shape[1:]) != (messages.dtype, messages.shape[1:]):
+            raise InputError(f"beacon {slot + 1} must keep its type and shape from round to round")
         kept = old.sent[: channel.timeout_rounds * len(active)]
         room = len(links.neighbour) + old.first[-1] + 1
         new = Links(
@@ -223,5 +225,5 @@ class Distributed:
             served = coverage(links, np.where(network.active, network.head, chosen).ravel())
         radio, nodes = Radio(state.channel, network), Nodes.of(network, served, state.charges)
         heads, memory = self.decide(state.memory, nodes, radio)
-        heads = heads.reshape(network.head.shape) & network.active
+        heads = np.asarray(heads, bool).reshape(network.head.shape) & network.active
         return heads, Running(memory, radio.close(), state.charges, (network.links, heads))

@@ -9,7 +9,12 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels never allocate, so arrays need no reference counts (`_nrt`). That speeds up their calls.
-OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: Function) -> Function:

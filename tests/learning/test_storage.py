@@ -6,8 +6,8 @@ import pytest
 
 import ranwm
 from ranwm import collect
-from ranwm.adhoc.policies import run_policy
 from ranwm.adhoc.model.recordings import ARRAYS, load_recordings
+from ranwm.adhoc.policies import run_policy
 from ranwm.learning import loop
 from ranwm.ran.control.baselines import PRETRAINED
 from ranwm.ran.data.dataset import array_names

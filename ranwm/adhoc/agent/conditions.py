@@ -42,7 +42,7 @@ def spans(scenarios: Iterable[AdHocScenario]) -> dict[str, list[float]]:
 
 
 # The random scenarios of release 0.2.0, whose manifests give only the command that collected them.
-FIRST_MIX = spans([AdHocScenario()]) | {
+FIRST_MIX: dict[str, Any] = spans([AdHocScenario()]) | {
     "neighbours": [5, 28],
     "ranges_per_s": [0, 0.12],
     "battery_j": [0.5, 2],
