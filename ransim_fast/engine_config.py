@@ -206,6 +206,7 @@ def _link(scenario: Scenario) -> dict[str, Any]:
         SIZES["link_lowest_db"] + np.arange(SIZES["link_points"]) / SIZES["link_points_per_db"]
     )
     lost = max(timing.block_error_rate, 1e-30)  # far below any draw
+    is_wide = scenario.network.lend_idle_share and not scenario.layout.buffers
     group_s = links.least_grant_s(radio)
     blocks = np.arange(SIZES["harq_slots"] + 1).clip(1)
     return {
@@ -230,7 +231,7 @@ def _link(scenario: Scenario) -> dict[str, Any]:
             "groups_per_s": group_s and 1 / group_s,
         },
         "is_lte": radio.link == "lte",
-        "adaptation": links.ADAPTATION[scenario.network.lend_idle_share]._asdict(),
+        "adaptation": (links.WIDE_BURSTS if is_wide else links.NARROW_BURSTS)._asdict(),
     }
 
 

@@ -18,8 +18,8 @@ class Timing(NamedTuple):
 class Adaptation(NamedTuple):
     """How LTE's link adaptation meets bursts of interference (`_core/adaptation.pxd`).
 
-    The first three multiply odds. Bursts that are narrower than the carrier or shorter than a job
-    overlap more often than a cell's utilisation alone would say.
+    The first three multiply the odds that the cells' utilisations alone would give. Bursts that
+    are narrower than the carrier, for one, overlap more often than that.
     """
 
     measuring: float  # that a cell is sending, without which its users measure no interference
@@ -40,10 +40,10 @@ LTE_STEPS = (
     (6.25, 0.997), (7.75, 1.274), (10.25, 1.521), (11.5, 1.632), (13.75, 1.970), (15.5, 2.323),
     (17, 2.699), (19, 3.050), (20, 3.678),
 )  # fmt: skip
-ADAPTATION = {  # by whether slices lend: if so, a burst tends to fill the carrier
-    True: Adaptation(measuring=0.8, reported=0.7, hit=1.6, per_block=2.3),
-    False: Adaptation(measuring=16, reported=1, hit=2.45, per_block=0.35),
-}
+# Where slices lend, a burst tends to fill the carrier. A partition, or a full buffer at its largest
+# share, sends on a part of it for longer.
+WIDE_BURSTS = Adaptation(measuring=0.8, reported=0.7, hit=1.6, per_block=2.3)
+NARROW_BURSTS = Adaptation(measuring=16, reported=1, hit=2.45, per_block=0.35)
 LTE_PRBS = {1.4: 6, 3: 15, 5: 25, 10: 50, 15: 75, 20: 100}  # by MHz
 PRB_MHZ = 0.2
 LTE_HEADER_MBIT = 4 * 8e-6  # PDCP's and RLC's

@@ -35,7 +35,7 @@ HELD_OUT = {path.stem: Scenario.load(path) for path in sorted(HERE.glob("held_ou
 HELD_OUT = dict(sorted(HELD_OUT.items(), key=lambda pair: pair[1].cells))
 NEEDS = Fixed("needs")
 SEEDS = range(100, 105)
-RANKED, SETTINGS, RANKING_SEEDS = ("weak_cell", "quotas", "crowd"), 12, range(100, 103)
+RANKED, SETTINGS, RANKING_SEEDS = ("weak_cell", "street"), 12, range(100, 102)
 PLOTTED = ("overload", "crowd", "seven_busy")
 LIMITS = {"mbit_per_s": 0.1, "on_time": 0.05, "median": 0.25}
 ARRAYS = [field.name for field in fields(Episodes) if field.name not in ("scenario", "latency")]

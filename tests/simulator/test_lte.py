@@ -1,0 +1,60 @@
+"""What the `lte` link brings beyond its curve. tests/interfaces/test_ns3.py holds it to ns-3."""
+
+import numpy as np
+import pytest
+from helpers import ALARMS, FILES, hold
+
+from ransim_fast import Scenario, Simulator
+
+
+def served(slices, shares, seconds=20, seeds=(0,), **tables):
+    scenario = Scenario.from_dict(
+        {
+            "network": {"cells": 1, "lend_idle_share": True},
+            "radio": {"link": "lte", "scheduler": "fair", "bandwidth_mhz": 5},
+            "users": {"radius_m": 20},
+            "control": {"delay_s": 0},
+            "slices": {name: {"weight": 1, **item} for name, item in slices.items()},
+        }
+    ).replace(**tables)
+    simulator = Simulator(scenario, seeds, "direct", record_jobs=True)
+    return simulator, hold(simulator, [*shares, 0, 0], seconds)
+
+
+def test_a_small_job_takes_a_whole_group_of_prbs_for_a_slot():
+    simulator, _ = served({"a": ALARMS | {"size_kbit": 0.1}}, [1])
+    per_job_s = simulator.totals().airtime_s.sum() / len(simulator.jobs)
+    assert per_job_s == pytest.approx(0.001 / 12, rel=0.01)
+
+
+def test_users_out_of_range_get_nothing_and_take_no_airtime():
+    simulator, fields = served({"a": ALARMS, "b": FILES}, [0.5, 0.5], radio={"power_dbm": -50})
+    assert fields["a.dropped"].sum() == pytest.approx(fields["a.arrivals"].sum(), rel=0.01)
+    assert not fields["utilization"].any() and simulator.totals().delivered_mbit.max() == 0
+
+
+def test_neighbours_that_send_in_bursts_cost_retransmissions_and_steady_ones_do_not():
+    tables = {"network": {"cells": 3}, "users": {"radius_m": 150}, "radio": {"power_dbm": 40}}
+    bursts = ALARMS | {"size_kbit": 40, "deadline_s": 0.1}
+
+    def share_repeated(neighbour):
+        slices = {"a": ALARMS | {"size_kbit": 0.1, "deadline_s": 1}, "b": neighbour}
+        jobs = served(slices, [0.9, 0.1], 5, range(8), **tables)[0].jobs
+        jobs = jobs[(jobs["slice"] == 0) & (jobs["outcome"] == 0)]
+        return np.mean(jobs["radio_s"] > 0.009)
+
+    assert share_repeated(bursts) > 0.1 > 0.01 > share_repeated(FILES)
+
+
+def test_a_light_user_goes_ahead_of_one_that_is_always_backlogged():
+    frames = {"kind": "frames", "users": 2, "rate_hz": 20, "size_kbit": 200, "deadline_s": 0.05}
+    tables = {"users": {"radius_m": 320, "speed_m_per_s": 0}}
+    jobs = served({"a": frames}, [1], 10, range(200), **tables)[0].jobs
+    ratios = []
+    for episode in range(200):
+        own = jobs[jobs["episode"] == episode]
+        airtime_s = own["mbit"] / (5 * own["spectral_efficiency"])
+        if 0.06 < airtime_s.max() < 1 and airtime_s.min() < 0.022:
+            light = airtime_s < 0.022
+            ratios.append(np.median((own["radio_s"][light] - 0.003) / airtime_s[light]))
+    assert len(ratios) > 5 and np.median(ratios) < 1.15  # equal sharing would give 2
