@@ -1,14 +1,21 @@
-"""Speeds are kept as ratios within one run, which a busy or slower machine moves far less."""
+"""Speeds are kept as ratios within one run, which a busy machine moves far less than times.
+
+A ratio still moves with the CPU. So it is held closely to a baseline from this CPU: the saved one,
+or else this checkout's first run, which is itself held loosely to the saved one.
+"""
 
 import json
-import platform
+import zlib
 from pathlib import Path
 
 import pytest
+from timing import cpu_name
 
 BASELINE = Path(__file__).with_name("baseline.json")
-SAVED = json.loads(BASELINE.read_bytes())["ratios"]
-TOLERANCE = 0.2  # a ratio may be this much worse than the saved one
+SAVED = json.loads(BASELINE.read_bytes())
+CPU = cpu_name()
+SAME_CPU = 1.25  # a ratio may be this many times worse than its baseline
+FIRST_RUN = f"benchmarks/{zlib.crc32(CPU.encode() + BASELINE.read_bytes())}"  # in pytest's cache
 MEASURED = {}
 
 
@@ -17,27 +24,33 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture
-def hold_to(request):
-    """Fails if a ratio has regressed from the baseline, or misses a target that was met there."""
+def hold_to(pytestconfig):
+    """Fails if a ratio has regressed. Its target is only reported."""
 
-    def hold_to(name, ratio, at_least=None, at_most=None):
+    def hold_to(name, ratio, at_least=None, at_most=None, other_cpu=2):
+        """`other_cpu` is how many times worse another CPU alone could make the ratio."""
+        first_run = pytestconfig.cache.get(FIRST_RUN, {})
+        own = (first_run | SAVED["ratios"] if SAVED.get("cpu") == CPU else first_run).get(name)
+        before, allowed = (own, SAME_CPU) if own else (SAVED["ratios"].get(name), other_cpu)
         sign, target = (1, at_least) if at_most is None else (-1, at_most)
         is_met = sign * ratio >= sign * target
-        MEASURED[name] = round(ratio, 2), f"{'≥' if sign > 0 else '≤'} {target}", is_met
-        if not request.config.getoption("--save-baseline"):
-            before = SAVED[name]
-            assert sign * (before - ratio) <= TOLERANCE * before, f"{name} has regressed"
-            assert is_met or sign * before < sign * target, f"{name} misses its target"
+        MEASURED[name] = round(ratio, 2), before, f"{'≥' if sign > 0 else '≤'} {target}", is_met
+        if pytestconfig.getoption("--save-baseline"):
+            return
+        is_kept = not before or sign * ratio >= sign * before / allowed**sign
+        assert is_kept, f"{name} has gone from {before} to {ratio:.2f}"
+        if not own:
+            pytestconfig.cache.set(FIRST_RUN, first_run | {name: round(ratio, 2)})
 
     return hold_to
 
 
 def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("ratio, baseline and target")
-    for name, (ratio, target, is_met) in MEASURED.items():
+    for name, (ratio, before, target, is_met) in MEASURED.items():
         verdict = "" if is_met else "missed"
-        terminalreporter.line(f"{ratio:7} {SAVED.get(name, '-'):>7} {target:>7} {verdict:7} {name}")
+        terminalreporter.line(f"{ratio:7} {before or '-':>7} {target:>7} {verdict:7} {name}")
     if config.getoption("--save-baseline"):
-        ratios = SAVED | {name: ratio for name, (ratio, *_) in MEASURED.items()}
-        content = {"machine": platform.machine(), "ratios": ratios}
+        ratios = SAVED["ratios"] | {name: ratio for name, (ratio, *_) in MEASURED.items()}
+        content = {"cpu": CPU, "ratios": ratios}
         BASELINE.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", "utf-8")

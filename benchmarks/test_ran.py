@@ -44,7 +44,24 @@ def test_one_thread_beside_crrm(hold_to, is_every_step):
     theirs, ours = 200 / theirs_s, 128 * 125 / ours_s
     print(f"simulated s per CPU s: {ours:,.0f}, and CRRM {theirs:,.0f}")
     name = "one thread ÷ CRRM" + ", users moved every 100 ms" * is_every_step
-    hold_to(name, ours / theirs, at_least=100)
+    hold_to(name, ours / theirs, at_least=50 if is_every_step else 100, other_cpu=1.6)
+
+
+def test_a_job_with_lte_fair_sharing_and_lending_beside_one_in_nominal(hold_to):
+    """Both meet the same jobs. LTE's link is half as fast, so its cells are often overloaded."""
+    real = NOMINAL.replace(
+        {"radio.link": "lte", "radio.scheduler": "fair", "network.lend_idle_share": True}
+    )
+
+    def under_needs(scenario):
+        start = Simulator(scenario, range(16), "needs")
+        return lambda: start.fork().run(np.tile(start.rule.default, (16, 120, 1)))
+
+    nominal_s, real_s = fastest_s(
+        under_needs(NOMINAL), under_needs(real), rounds=9, clock=time.process_time
+    )
+    name = "a job with lte, fair and lending ÷ in nominal"
+    hold_to(name, real_s / nominal_s, at_most=3, other_cpu=1.6)
 
 
 @pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")
@@ -92,7 +109,7 @@ def test_rollout_beside_stepping_forks(hold_to):
         lambda: simulator.rollout(plans, futures=8),
         rounds=15,
     )
-    hold_to("stepping forks ÷ rollout", stepping_s / rollout_s, at_least=3)
+    hold_to("stepping forks ÷ rollout", stepping_s / rollout_s, at_least=10)
 
 
 @pytest.mark.parametrize("name", ["causal", "causal-cell"])

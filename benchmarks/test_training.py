@@ -80,4 +80,5 @@ def test_flop_rate_beside_plain_products(hold_to, monkeypatch, tmp_path, name):
     print(
         f"{name}: {1e3 * training_s / STEPS:.1f} ms a step, {flops / training_s / 1e9:.0f} GFLOP/s"
     )
-    hold_to(f"{name}: FLOP rate of training ÷ its products'", products_s / training_s, at_least=0.5)
+    name = f"{name}: FLOP rate of training ÷ its products'"
+    hold_to(name, products_s / training_s, at_least=0.5, other_cpu=3)  # BLAS varies most

@@ -1,4 +1,7 @@
 import math
+import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -6,6 +9,15 @@ import time
 from pathlib import Path
 
 RANWM = Path(sys.executable).with_name("ranwm")
+
+
+def cpu_name():
+    """With its family and model on Linux, as virtual machines give many CPUs one name."""
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    parts = re.findall(r"^(?:cpu family|model|model name|CPU part)\s*: (.*)", text, re.MULTILINE)
+    name = " ".join(dict.fromkeys(parts)) or platform.processor()
+    return f"{platform.machine()} {name}, {os.cpu_count()} cores"
 
 
 def fastest_s(*works, rounds=5, clock=time.perf_counter):
