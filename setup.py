@@ -15,9 +15,10 @@ CHECKED = MODE != "0"
 
 # No -march, so a wheel runs on any CPU, and no -ffast-math, which would alter the whole process.
 flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+flags += ["-fno-wrapv"]  # undoes Python's own flag, which slows every indexed loop
 sanitizers = ["-fsanitize=address,undefined,float-cast-overflow"] * (MODE == "sanitized")
 if sanitizers:
-    flags += [*sanitizers, "-fno-sanitize-recover=all", "-fno-wrapv", "-O1", "-g"]
+    flags += [*sanitizers, "-fno-sanitize-recover=all", "-O1", "-g"]
 elif CHECKED:
     flags += ["-fsanitize=bounds", "-fsanitize-undefined-trap-on-error"]
 

@@ -32,10 +32,10 @@ def engine_for(scenario: Scenario) -> Engine:
     rooms = capacity.slice_rooms(scenario)
     items = list(scenario.slices.values())
     slices = [_slice(scenario, *parts) for parts in zip(items, rooms, replays, strict=True)]
-    user_capacity = math.ceil(sum(room.users for room in rooms) / 4) * 4
+    user_capacity = math.ceil(sum(room.users for room in rooms) / 8) * 8
     scheduling = _scheduling(scenario)
     for own, name in zip(slices, scenario.slices, strict=True):
-        own["lane_capacity"] = user_capacity if scheduling["fair"] else 1
+        own["lane_capacity"] = user_capacity + 1 if scheduling["fair"] else 1
         own["buffer_column"] = scenario.layout.columns.get(f"{name}.served_mbit", slice(0, 0)).start
     config = {
         "cells": scenario.cells,
@@ -79,6 +79,9 @@ def engine_for(scenario: Scenario) -> Engine:
         )
         for burst in scenario.bursts
     ]
+    config["is_plain"] = not any(
+        config[key] for key in ("by_event", "tabulated", "lend_idle_share")
+    )
     engine = Engine(config, bursts, replays)
     refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
     return engine
@@ -225,7 +228,7 @@ def _link(scenario: Scenario) -> dict[str, Any]:
             "processing_s": timing.processing_s,
             "harq_slots": timing.slot_s and round(timing.retransmit_s / timing.slot_s),
             "rounds_per_log2": 1 / math.log2(lost),
-            "log2_any_lost": np.log2(-np.expm1(blocks * math.log1p(-lost))).tolist(),
+            "any_lost": (-np.expm1(blocks * math.log1p(-lost))).tolist(),
             "header_mbit": links.LTE_HEADER_MBIT * (radio.link == "lte"),
             "group_s": group_s,
             "groups_per_s": group_s and 1 / group_s,

@@ -5,24 +5,32 @@
 # last CQI report, which saw one level or the other. A block that was coded for the quiet level and
 # meets the loud one may be lost, and is sent again.
 from libc.math cimport sqrtf
-from libc.string cimport memcpy
 
 from .checks cimport checked
 from .config cimport (
-    LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, Adaptation, Config,
+    BATCH, LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, Adaptation, Config,
+    whole_vectors,
 )
 from .fastmath cimport fast_log2, higher, lower
-from .state cimport Network, Scratch, World
-
-cdef enum:
-    BATCH = 64  # users worked on at once, in local arrays, so that the loops vectorise
+from .state cimport Collisions, Network, Scratch, World
 
 
-cdef inline float read_curve(const float* curve, float sinr) noexcept nogil:
-    cdef float sinr_db = <float>3.0103 * fast_log2(higher(sinr, 1e-30))
-    cdef float at = lower(higher((sinr_db - <int>LINK_LOWEST_DB) * <int>LINK_POINTS_PER_DB, 0), LINK_POINTS - 2)
-    cdef int point = <int>at
-    return curve[point] + (at - point) * (curve[point + 1] - curve[point])
+cdef inline void read_curve(const float* curve, float* values, int count) noexcept nogil:
+    """Turn a batch of SINRs into efficiencies. Only the look-ups are made one by one."""
+    cdef int point[BATCH]
+    cdef float below[BATCH]
+    cdef float above[BATCH]
+    cdef float at
+    cdef int u
+    for u in range(count):
+        at = (<float>3.0103 * fast_log2(higher(values[u], 1e-30)) - <int>LINK_LOWEST_DB) * <int>LINK_POINTS_PER_DB
+        at = lower(higher(at, 0), LINK_POINTS - 2)
+        point[u] = <int>at
+        values[u] = at - point[u]
+    for u in range(count):
+        below[u], above[u] = curve[point[u]], curve[point[u] + 1]
+    for u in range(count):
+        values[u] = below[u] + values[u] * (above[u] - below[u])
 
 
 cdef inline float widened(float chance, float factor) noexcept nogil:
@@ -31,21 +39,21 @@ cdef inline float widened(float chance, float factor) noexcept nogil:
 
 
 cdef inline void adapt_to_bursts(
-    const Config* config, const World* world, const Network* network, const float* power,
-    Scratch* scratch,
+    const Config* config, const World* world, const Network* network, Scratch* scratch
 ) noexcept nogil:
     cdef float measuring[MAX_CELLS]  # the chance that a report saw the neighbours at all
-    cdef int users = (world.head.user_end + 3) & ~3, c, first = 0
+    cdef int users = whole_vectors(world.head.user_end), c, first = 0
     for c in range(config.cells):
         measuring[c] = widened(network.cells[c].measured.utilization, config.adaptation.measuring)
     while first < users:
-        adapt_batch(config, world, network, power, measuring, first, min(users - first, BATCH), scratch)
+        adapt_batch(config, world, network, measuring, first,
+                    whole_vectors(min(users - first, BATCH)), scratch)
         first += BATCH
 
 
 cdef inline void adapt_batch(
-    const Config* config, const World* world, const Network* network, const float* power,
-    const float* measuring, int first, int count, Scratch* scratch,
+    const Config* config, const World* world, const Network* network, const float* measuring,
+    int first, int count, Scratch* scratch,
 ) noexcept nogil:
     cdef float mean[BATCH]  # the first three cumulants of the interference, over noise
     cdef float variance[BATCH]
@@ -57,18 +65,18 @@ cdef inline void adapt_batch(
     cdef float loud[BATCH]
     cdef Adaptation fit = config.adaptation
     cdef const float* gain
-    cdef float busy, heard, skew, spread, chance
+    cdef float busy, power, heard, skew, spread, chance
     cdef int u, c
     for u in range(count):
         mean[u], variance[u], third[u] = 0, 1e-6, 0
         c = checked(world.cell[first + u], config.cells)
-        signal[u] = power[c] * world.signal[first + u]
+        signal[u] = network.cells[c].power * world.signal[first + u]
         reported[u] = measuring[c]
     for c in range(config.cells):
-        busy = network.cells[c].measured.utilization
+        busy, power = network.cells[c].measured.utilization, network.cells[c].power
         gain = world.interference + <size_t>c * config.user_capacity + first
         for u in range(count):
-            heard = lower(power[c] * gain[u], 1e11)  # its cube must fit a float
+            heard = lower(power * gain[u], 1e11)  # its cube must fit a float
             mean[u] += busy * heard
             variance[u] += busy * (<float>1 - busy) * heard * heard
             third[u] += busy * (<float>1 - busy) * (<float>1 - <float>2 * busy) * heard * heard * heard
@@ -79,28 +87,21 @@ cdef inline void adapt_batch(
         reported[u] *= widened(chance, fit.reported)
         hit[u] = widened(chance, fit.hit)
         heard = <float>1 + higher(mean[u] - chance * spread, 0)
-        quiet[u] = read_curve(config.link_curve, signal[u] / heard)
-        loud[u] = read_curve(config.link_curve, signal[u] / (heard + spread))
+        quiet[u] = signal[u] / heard
+        loud[u] = signal[u] / (heard + spread)
+    read_curve(config.link_curve, quiet, count)
+    read_curve(config.link_curve, loud, count)
 
-    cdef float exposed[BATCH]
-    cdef float again[BATCH]
-    cdef float repeated[BATCH]
-    cdef float efficiency[BATCH]
-    cdef float seconds_per_mbit[BATCH]
-    cdef float bandwidth_mhz = config.setting.bandwidth_mhz, kept, repeats
+    cdef Collisions* collisions = scratch.collisions + first
+    cdef float* efficiency = scratch.efficiency + first
+    cdef float* seconds_per_mbit = scratch.seconds_per_mbit + first
+    cdef float bandwidth_mhz = config.setting.bandwidth_mhz, kept, twice, repeats, coded
     for u in range(count):
         kept = loud[u] / quiet[u]
-        exposed[u] = (<float>1 - reported[u]) * lower(fit.fragility * higher(<float>1 - kept, 0), 1)
-        again[u] = hit[u] * higher(<float>1 - fit.combining * kept, 0)
-        repeats = exposed[u] * hit[u] * (<float>1 + again[u] * (<float>1 + again[u]))
-        repeated[u] = repeats / (<float>1 + repeats)
-        efficiency[u] = quiet[u] + reported[u] * (loud[u] - quiet[u])
-        efficiency[u] = higher(efficiency[u], lower(loud[u], quiet[u]))
-        seconds_per_mbit[u] = (<float>1 + repeats) / (bandwidth_mhz * efficiency[u])
-    cdef size_t size = count * sizeof(float)
-    memcpy(scratch.efficiency + first, efficiency, size)
-    memcpy(scratch.seconds_per_mbit + first, seconds_per_mbit, size)
-    memcpy(scratch.collisions.exposed + first, exposed, size)
-    memcpy(scratch.collisions.hit + first, hit, size)
-    memcpy(scratch.collisions.again + first, again, size)
-    memcpy(scratch.collisions.repeated + first, repeated, size)
+        chance = (<float>1 - reported[u]) * lower(fit.fragility * higher(<float>1 - kept, 0), 1)
+        twice = hit[u] * higher(<float>1 - fit.combining * kept, 0)
+        repeats = chance * hit[u] * (<float>1 + twice * (<float>1 + twice))
+        coded = higher(quiet[u] + reported[u] * (loud[u] - quiet[u]), lower(loud[u], quiet[u]))
+        collisions[u] = Collisions(chance, hit[u], twice, repeats / (<float>1 + repeats))
+        efficiency[u] = coded
+        seconds_per_mbit[u] = (<float>1 + repeats) / (bandwidth_mhz * coded)

@@ -13,6 +13,8 @@ cdef enum:
     LINK_POINTS_PER_DB = 4
     LINK_LOWEST_DB = -40
     HARQ_SLOTS = 64  # the longest round trip
+    BATCH = 64  # users or jobs worked on at once, in arrays of their own, so that loops vectorise
+    PLANS = 32  # served at once by `plans`
 
 cdef enum Kind:
     FRAMES, TALK, COMPUTE, POISSON, FULL_BUFFER
@@ -57,7 +59,7 @@ cdef struct Air:
     float slot_s, slots_per_s  # both 0 if time is not slotted
     float processing_s, harq_slots
     float rounds_per_log2  # 1 / log2(block error rate)
-    float log2_any_lost[HARQ_SLOTS + 1]  # the chance of losing a block, among so many
+    float any_lost[HARQ_SLOTS + 1]  # the chance of losing a block, among so many
     float group_s, groups_per_s  # the least airtime that can be granted; both 0 if any can
     float header_mbit
 
@@ -111,6 +113,7 @@ cdef struct Config:
     # scheduling
     bint lend_idle_share, fair, has_quotas
     bint by_event  # served by `sharing`, not `queues`
+    bint is_plain  # FIFOs in hard partitions on a Shannon link, which `plans` can serve
     # GPUs
     bint has_compute, tenants_vary
     double edge_job_s, cloud_job_s, round_trip_s, tenants, tenant_stay_ticks
@@ -118,6 +121,11 @@ cdef struct Config:
     int scripted_bursts, group_capacity, group_slice, group_min_sessions, group_max_sessions
     int group_min_ticks, group_max_ticks
     double group_spacing_s
+
+
+cdef inline int whole_vectors(int count) noexcept nogil:
+    """Arrays have room for this many, so that no vector loop ends one by one."""
+    return (count + 7) & ~7
 
 
 cdef inline double tick_s() noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 from .checks cimport RANSIM_CHECKED
 from .config cimport (
     HARQ_SLOTS, HEADINGS, LINK_LOWEST_DB, LINK_POINTS, LINK_POINTS_PER_DB, MAX_CELLS, MAX_SLICES,
-    QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting, tick_s,
+    PLANS, QUANTILES, TICKS_PER_S, TIME_STEPS, Command, Config, Setting, tick_s,
 )
 from .control cimport command_cell, commands_at, issue
 from .cpu cimport tuned_void
@@ -19,6 +19,7 @@ from .network cimport serve
 from .observe cimport (
     add_commands, observe_commands, observe_targets, start_world_step, write_command,
 )
+from .plans cimport FEWEST_PLANS, serve_plans
 from .queues cimport first_job_of, job_mbit
 from .quotas cimport hold_quotas
 from .radio cimport path_loss_db
@@ -26,8 +27,8 @@ from .random cimport substream
 from .records cimport JobRecord, Recorder
 from .rules cimport Rule, direct_rule, lookahead_rule, needs_rule, queue_rule
 from .state cimport (
-    ACTIVE, RULE_MEMORY, VACANT, Arena, Burst, Control, Episode, Flow, GpuJob, Measurement,
-    Network, Scratch, bind_control, bind_episode, bind_network, bind_scratch,
+    ACTIVE, RULE_MEMORY, VACANT, Branch, Burst, Control, Episode, GpuJob, Measurement, Network,
+    Scratch, World, bind_branch, bind_episode, bind_scratch,
 )
 from .waiting cimport count_waiting
 from .world cimport draw, redraw_future, reset_world
@@ -74,19 +75,6 @@ def count_latencies(
                 counts[job.slice, <int>lower(doublings * bins_per_doubling, last_bin)] += 1
 
 
-# One plan's own part of an episode.
-cdef struct Branch:
-    Control control
-    Network network
-
-
-cdef size_t bind_branch(const Config* config, char* base, Branch* branch) noexcept nogil:
-    cdef Arena arena = Arena(base, 0)
-    bind_control(config, &arena, &branch.control)
-    bind_network(config, &arena, &branch.network)
-    return arena.used
-
-
 cdef void copy_network(Network* target, const Network* source) noexcept nogil:
     """Only the flows and GPU jobs in use."""
     memcpy(target.head, source.head, <char*>(source.flows + source.head.flows) - <char*>source.head)
@@ -99,19 +87,16 @@ cdef class Engine:
     cdef Config config
     cdef Burst[::1] scripted
     cdef readonly size_t state_bytes, branch_bytes
-    cdef size_t scratch_bytes
     cdef list traces  # the arrays that `config` points into
 
     def __init__(self, Config config, list bursts, list traces):
         cdef Episode episode
         cdef Branch branch
-        cdef Scratch scratch
         self.config, self.traces = config, traces
         if config.has_quotas:
             hold_quotas(&self.config, &self.config.warmup_command)
         self.state_bytes = bind_episode(&self.config, NULL, &episode)
         self.branch_bytes = bind_branch(&self.config, NULL, &branch)
-        self.scratch_bytes = bind_scratch(&self.config, NULL, &scratch)
         layout = [("stream", "u8")] + [(name, "i4") for name in (
             "start_tick", "end_tick", "cell", "slice", "sessions", "announced")]
         self.scripted = np.array([(0, *burst) for burst in bursts], dtype=layout)
@@ -140,14 +125,13 @@ cdef class Engine:
         int ticks, float[:, :, ::1] observations, unsigned char[::1] records=None,
     ):
         """Take steps of `ticks` under `theta[episode, step, cell]`. Returns the records' count."""
-        cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
         cdef Scratch scratch
+        memory = make_scratch(&self.config, False, &scratch)
         cdef Episode episode
         cdef Recorder recorder = recorder_into(records)
         cdef Py_ssize_t e, step
         cdef bint overflowed = False
         with nogil:
-            bind_scratch(&self.config, <char*>&memory[0], &scratch)
             for e in range(states.shape[0]):
                 bind_episode(&self.config, <char*>&states[e, 0], &episode)
                 recorder.episode = e
@@ -179,16 +163,15 @@ cdef class Engine:
         """
         cdef const Config* config = &self.config
         cdef Py_ssize_t count = plans.shape[1], e, future, k
-        cdef unsigned char[::1] memory = np.zeros(self.scratch_bytes, np.uint8)
+        cdef Scratch scratch
+        memory = make_scratch(config, config.is_plain and count >= FEWEST_PLANS, &scratch)
         cdef unsigned char[::1] copy = np.empty(self.state_bytes, np.uint8)
         cdef unsigned char[:, ::1] blocks = np.empty((count, self.branch_bytes), np.uint8)
         cdef unsigned char[::1] pointers = np.empty(count * sizeof(Branch), np.uint8)
         cdef Branch* branches = <Branch*>&pointers[0]
-        cdef Scratch scratch
         cdef Episode episode
         cdef bint overflowed = False
         with nogil:
-            bind_scratch(config, <char*>&memory[0], &scratch)
             bind_episode(config, <char*>&copy[0], &episode)
             for k in range(count):
                 bind_branch(config, <char*>&blocks[k, 0], &branches[k])
@@ -292,14 +275,21 @@ cdef class Engine:
         for u in range(episode.world.head.user_end):
             user = &episode.world.users[u]
             if user.presence == ACTIVE:
-                found.append((u, user.x_m, user.y_m, episode.world.cell[u], user.slice,
-                              10 * np.log10(episode.world.signal[u])))
+                found.append((u, episode.world.x_m[u], episode.world.y_m[u], episode.world.cell[u],
+                              user.slice, 10 * np.log10(episode.world.signal[u])))
         return found
 
     def path_loss_db(self, int cell, float x_m, float y_m):
         if not 0 <= cell < self.config.cells:
             raise IndexError(f"there is no cell {cell}")
         return path_loss_db(&self.config.sites, cell, x_m, y_m)
+
+
+cdef make_scratch(const Config* config, bint for_plans, Scratch* scratch):
+    """Returns its memory, for the caller to keep alive."""
+    cdef unsigned char[::1] memory = np.zeros(bind_scratch(config, for_plans, NULL, scratch), np.uint8)
+    bind_scratch(config, for_plans, <char*>&memory[0], scratch)
+    return memory
 
 
 cdef Recorder recorder_into(unsigned char[::1] records):
@@ -316,7 +306,36 @@ cdef refuse_failure(bint overflowed, int rule_faults):
         raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
 
 
-cdef tuned_void run_step(
+# Nearly all the time is spent in these three, each of which is compiled once for each kind of CPU.
+cdef tuned_void draw_tick(const Config* config, World* world) noexcept nogil:
+    draw(config, world)
+
+
+cdef tuned_void serve_tick(
+    const Config* config, const World* world, const Control* control, Network* network,
+    Scratch* scratch, Recorder* recorder,
+) noexcept nogil:
+    serve(config, world, network, commands_at(config, control, world.head.tick - 1), scratch, recorder)
+
+
+cdef tuned_void serve_at_once(
+    const Config* config, const World* world, Branch* branches, int count, Scratch* scratch
+) noexcept nogil:
+    serve_plans(config, world, branches, count, scratch)
+
+
+cdef void serve_branches(
+    const Config* config, const World* world, Branch* branches, Py_ssize_t count, Scratch* scratch
+) noexcept nogil:
+    cdef Py_ssize_t first = 0, k
+    while config.is_plain and count - first >= FEWEST_PLANS:
+        serve_at_once(config, world, branches + first, min(count - first, PLANS), scratch)
+        first += PLANS
+    for k in range(first, count):
+        serve_tick(config, world, &branches[k].control, &branches[k].network, scratch, NULL)
+
+
+cdef void run_step(
     const Config* config, Episode* episode, Rule rule, const float* theta, int parameters,
     int ticks, float* row, Scratch* scratch, Recorder* recorder,
 ) noexcept nogil:
@@ -330,8 +349,8 @@ cdef tuned_void run_step(
             for c in range(config.cells):
                 pending[c] = config.warmup_command
         effective = commands_at(config, &episode.control, tick)
-        draw(config, &episode.world)
-        serve(config, &episode.world, &episode.network, effective, scratch, recorder)
+        draw_tick(config, &episode.world)
+        serve_tick(config, &episode.world, &episode.control, &episode.network, scratch, recorder)
         add_commands(config, pending, scratch.pending_sum)
         add_commands(config, effective, scratch.effective_sum)
     observe_targets(config, &episode.world, &episode.network, ticks, row)
@@ -340,7 +359,7 @@ cdef tuned_void run_step(
     start_world_step(config, &episode.world)
 
 
-cdef tuned_void run_branches(
+cdef void run_branches(
     const Config* config, Episode* episode, Branch* branches, Rule rule,
     const float[:, :, :, ::1] plans, int step_ticks, float[:, ::1] shared,
     float[:, :, ::1] branched, Scratch* scratch,
@@ -349,7 +368,6 @@ cdef tuned_void run_branches(
     cdef Py_ssize_t count = plans.shape[0], k
     cdef int ticks = (shared.shape[0] + branched.shape[1]) * step_ticks, ahead, tick, step
     cdef bint together, closing
-    cdef Network* network
     for k in range(count):
         memcpy(branches[k].control.memory, episode.control.memory,
                <char*>episode.network.head - <char*>episode.control.memory)
@@ -359,25 +377,22 @@ cdef tuned_void run_branches(
         step = ahead // step_ticks
         together = ahead < config.delay_ticks
         closing = (ahead + 1) % step_ticks == 0
-        draw(config, &episode.world)
-        for k in range(count):
-            if ahead == config.delay_ticks:
-                copy_network(&branches[k].network, &episode.network)
-            network = &episode.network if together else &branches[k].network
-            if ahead + config.delay_ticks < ticks:  # a later command could not take effect
-                issue(config, rule, &plans[k, min(step, 1), 0, 0], plans.shape[3], network,
+        draw_tick(config, &episode.world)
+        for k in range(count if ahead == config.delay_ticks else 0):
+            copy_network(&branches[k].network, &episode.network)
+        if ahead + config.delay_ticks < ticks:  # a later command could not take effect
+            for k in range(count):
+                issue(config, rule, &plans[k, min(step, 1), 0, 0], plans.shape[3],
+                      &episode.network if together else &branches[k].network,
                       &branches[k].control, tick, &scratch.rule_faults)
-            if not together:
-                serve(config, &episode.world, network,
-                      commands_at(config, &branches[k].control, tick), scratch, NULL)
-                if closing:
-                    observe_targets(config, &episode.world, network, step_ticks,
-                                    &branched[k, step - shared.shape[0], 0])
         if together:
-            serve(config, &episode.world, &episode.network,
-                  commands_at(config, &episode.control, tick), scratch, NULL)
+            serve_tick(config, &episode.world, &episode.control, &episode.network, scratch, NULL)
             if closing:
-                observe_targets(config, &episode.world, &episode.network, step_ticks,
-                                &shared[step, 0])
+                observe_targets(config, &episode.world, &episode.network, step_ticks, &shared[step, 0])
+        else:
+            serve_branches(config, &episode.world, branches, count, scratch)
+            for k in range(count if closing else 0):
+                observe_targets(config, &episode.world, &branches[k].network, step_ticks,
+                                &branched[k, step - shared.shape[0], 0])
         if closing:
             start_world_step(config, &episode.world)

@@ -14,6 +14,14 @@ cdef inline float higher(float a, float b) noexcept nogil:
     return a if a > b else b
 
 
+cdef inline float only_if(bint condition, float value) noexcept nogil:
+    """Or else 0, with no branch."""
+    cdef FloatBits masked
+    masked.value = value
+    masked.bits &= -<int32_t>condition
+    return masked.value
+
+
 cdef inline float fast_log2(float x) noexcept nogil:
     """For x > 0: split off the exponent, then sum the atanh series on [0.71, 1.41)."""
     cdef FloatBits mantissa

@@ -1,13 +1,13 @@
 # A flow is a FIFO that competes for its slice's airtime: one for each backlogged user under the
 # fair scheduler, and one for the whole slice otherwise. It holds its head job, and a cursor into
 # the world's arrivals for the rest.
-from .air cimport air_delay_s
-from .config cimport COMPUTE, Config, tick_s
+from .air cimport find_air_delays
+from .config cimport BATCH, COMPUTE, Config, tick_s, whole_vectors
 from .gpu cimport admit
 from .jobs cimport Job, job_time_s, job_user, offload_draw
 from .queues cimport first_job_of, job_mbit
 from .records cimport Recorder, record
-from .state cimport DROPPED, Cursor, Flow, Network, Queue, Scratch, World
+from .state cimport DROPPED, Cursor, Departure, Flow, Network, Queue, Scratch, World
 
 # One cell in the tick being served. Times count from the tick's start.
 cdef struct CellTick:
@@ -19,7 +19,6 @@ cdef struct CellTick:
     Queue* queues  # [slice]
     double start_s
     int cell
-    float crowded  # see `air_delay_s`
 
 
 cdef inline const Job* job_at(
@@ -59,26 +58,53 @@ cdef inline void discard(
                now.scratch.efficiency[job_user(job)], False)
 
 
-cdef inline void deliver(const CellTick* now, int s, const Flow* flow, float at_s) noexcept nogil:
-    """The head job's last bit has been sent."""
+cdef inline void charge(const CellTick* now, int c, int user, float airtime_s) noexcept nogil:
+    if now.config.is_lte:
+        now.network.used_s[user] += airtime_s
+        now.network.cells[c].repeated_s += airtime_s * now.scratch.collisions[user].repeated
+
+
+cdef inline void deliver(const CellTick* now, const Departure* sent, float air_s) noexcept nogil:
     cdef const Config* config = now.config
-    cdef Queue* queue = &now.queues[s]
-    cdef float queued_s = at_s - flow.arrival_s
-    cdef float air_s = air_delay_s(
-        config, now.scratch, s, flow.job, flow.mbit, now.world.head.offload_key + flow.tick,
-        queued_s, at_s - flow.begin_s, now.crowded)
-    cdef bint is_late = queued_s + air_s > <float>config.slice[s].deadline_s
-    queue.whole_mbit -= flow.mbit
-    queue.delivered_mbit += flow.mbit
-    if config.slice[s].kind == COMPUTE:
-        admit(config, now.network, now.cell, s, flow.mbit,
-              offload_draw(flow.job, now.world.head.offload_key), now.start_s + flow.arrival_s,
-              now.start_s + at_s, air_s, now.scratch.efficiency[job_user(flow.job)])
+    cdef Queue* queue = &now.network.queues[sent.cell * config.slices + sent.slice]
+    cdef float latency_s = sent.at_s - sent.arrival_s + air_s
+    cdef bint is_late = latency_s > <float>config.slice[sent.slice].deadline_s
+    cdef int user = job_user(sent.job)
+    queue.delivered_mbit += sent.mbit
+    charge(now, sent.cell, user, sent.left_mbit * now.scratch.seconds_per_mbit[user])
+    if config.slice[sent.slice].kind == COMPUTE:
+        admit(config, now.network, sent.cell, sent.slice, sent.mbit,
+              offload_draw(sent.job, now.world.head.offload_key), now.start_s + sent.arrival_s,
+              now.start_s + sent.at_s, air_s, now.scratch.efficiency[user])
         return
     queue.outcomes[<int>is_late] += 1
     if now.recorder:
-        record(now.recorder, now.cell, s, is_late, now.start_s + flow.arrival_s, queued_s + air_s,
-               0, flow.mbit, now.scratch.efficiency[job_user(flow.job)], False)
+        record(now.recorder, sent.cell, sent.slice, is_late, now.start_s + sent.arrival_s,
+               latency_s, 0, sent.mbit, now.scratch.efficiency[user], False)
+
+
+cdef inline void deliver_departures(const CellTick* now) noexcept nogil:
+    """Nothing in the tick waits on a job's outcome, so outcomes are found in batches."""
+    cdef Scratch* scratch = now.scratch
+    cdef float air_s[BATCH]
+    cdef int i
+    for i in range(scratch.departed, whole_vectors(scratch.departed)):
+        scratch.departures[i] = scratch.departures[0]
+    find_air_delays(now.config, now.network, scratch, now.world.head.offload_key, air_s)
+    for i in range(scratch.departed):
+        deliver(now, &scratch.departures[i], air_s[i])
+    scratch.departed = 0
+
+
+cdef inline void depart(const CellTick* now, int s, const Flow* flow, float at_s) noexcept nogil:
+    """The head job's last bit has been sent."""
+    now.queues[s].whole_mbit -= flow.mbit
+    now.scratch.departures[now.scratch.departed] = Departure(
+        flow.job, flow.mbit, flow.left_mbit, flow.arrival_s, flow.begin_s, at_s, flow.tick,
+        now.cell, s)
+    now.scratch.departed += 1
+    if now.scratch.departed == BATCH:
+        deliver_departures(now)
 
 
 cdef inline void take_head(

@@ -1,12 +1,20 @@
 # One FIFO per cell and slice, served job by job in continuous time:
 #   leave = min(max(previous leave, arrival) + size / rate, arrival + drop time)
 from .checks cimport checked
-from .config cimport MAX_SLICES, Config, Slice, tick_s
+from .config cimport MAX_SLICES, Config, tick_s
 from .fastmath cimport higher, lower
 from .gpu cimport admit
 from .jobs cimport Job, job_size_quantile, job_time_s, job_user, offload_draw
 from .records cimport Recorder, record
 from .state cimport DROPPED, LATE, ON_TIME, Network, Queue, Scratch, World
+
+# How far a queue has come in the tick being served.
+cdef struct Progress:
+    float free_s, busy_s  # when its last job left, and the time spent on those that have
+    float sent_mbit, delivered_mbit
+    double gone_mbit  # a float would let a lasting backlog drift
+    int lag, index  # its head, or a lag of -1 once it is empty
+    int gone, on_time, dropped  # jobs that have ended
 
 
 cdef inline int slot_of(const Config* config, const World* world, int s, int lag) noexcept nogil:
@@ -31,40 +39,62 @@ cdef inline float job_mbit(
     return config.slice[s].sizes_mbit[job_size_quantile(job[0])]
 
 
-cdef inline float drain(
-    const Config* config, const World* world, int c, int s, Queue* queue, float share,
-    double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder, bint replayed,
-) noexcept nogil:
-    """Serve a queue for one tick and return the seconds it was busy.
+cdef inline float slowdown_of(float share) noexcept nogil:
+    return <float>1 / higher(share, 1e-12)
 
-    Jobs that get through go on to `gpus`, or are complete if that is NULL.
-    """
-    cdef const Slice* slice = &config.slice[s]
-    cdef const float* seconds_per_mbit = scratch.seconds_per_mbit
+
+cdef inline void settle(
+    const Config* config, const World* world, int c, int s, Queue* queue, float share,
+    const float* seconds_per_mbit, size_t stride, Progress at,
+) noexcept nogil:
+    """Write a tick's progress to its queue, with that of a head job that is still on the air."""
+    cdef const Job* head
+    cdef float end_s = tick_s(), arrival_s, on_air_s, pace
+    if at.lag < 0:
+        queue.whole_mbit = queue.sent_mbit = queue.hol_delay_s = 0
+    else:
+        head = first_job_of(config, world, c, s, at.lag) + at.index
+        arrival_s = job_time_s(head[0]) - at.lag * end_s
+        on_air_s = end_s - higher(at.free_s, arrival_s)
+        pace = slowdown_of(share) * seconds_per_mbit[job_user(head[0]) * stride]
+        at.busy_s += on_air_s
+        queue.whole_mbit += world.sources[c * config.slices + s].tick_mbit - at.gone_mbit
+        queue.sent_mbit = lower(at.sent_mbit + higher(on_air_s, 0) / pace, job_mbit(config, world, s, head))
+        queue.hol_delay_s = higher(end_s - arrival_s, 0)
+    queue.lag, queue.index = at.lag + 1, at.index
+    queue.tick_airtime_s = share * at.busy_s
+    queue.delivered_mbit += at.delivered_mbit
+    queue.outcomes[<int>ON_TIME] += at.on_time
+    queue.outcomes[<int>DROPPED] += at.dropped
+    queue.outcomes[<int>LATE] += at.gone - at.on_time - at.dropped
+
+
+cdef inline void drain(
+    const Config* config, const World* world, int c, int s, Queue* queue, float share,
+    double start_s, const float* seconds_per_mbit, size_t stride, const Scratch* scratch,
+    Network* gpus, Recorder* recorder,
+) noexcept nogil:
+    """Serve a queue for one tick. Jobs that get through go on to `gpus`, unless that is NULL."""
+    cdef Progress at = Progress(0, 0, queue.sent_mbit, 0, 0, queue.lag, queue.index, 0, 0, 0)
     cdef const Job* job
     cdef const Job* first
     cdef const Job* end
-    cdef float slowdown = <float>1 / higher(share, 1e-12), end_s = tick_s()
-    cdef float deadline_s = slice.deadline_s, drop_s = slice.drop_s, sent_mbit = queue.sent_mbit
-    cdef float free_s = 0, busy_s = 0, offset_s, arrival_s, begin_s, pace, finish_s, leave_s, mbit
-    cdef float delivered_mbit = 0
-    cdef double whole_mbit = queue.whole_mbit + world.sources[c * config.slices + s].tick_mbit
-    cdef int lag = queue.lag, index = queue.index, left = 0, on_time = 0, dropped = 0, user
+    cdef float deadline_s = config.slice[s].deadline_s, drop_s = config.slice[s].drop_s
+    cdef float slowdown = slowdown_of(share), end_s = tick_s()
+    cdef float arrival_s, begin_s, finish_s, leave_s, mbit
     cdef bint is_dropped, is_on_time
+    cdef int user
 
-    while lag >= 0:
-        first = first_job_of(config, world, c, s, lag)
-        end = first_job_of(config, world, c + 1, s, lag)
-        job = first + checked(index, end - first + 1)
-        offset_s = lag * end_s
+    while at.lag >= 0:
+        first = first_job_of(config, world, c, s, at.lag)
+        end = first_job_of(config, world, c + 1, s, at.lag)
+        job = first + checked(at.index, end - first + 1)
         while job < end:
-            arrival_s = job_time_s(job[0]) - offset_s
-            mbit = (world.job_mbit[s][job - world.jobs[s]] if replayed
-                    else slice.sizes_mbit[job_size_quantile(job[0])])
-            user = job_user(job[0])
-            begin_s = higher(free_s, arrival_s)
-            pace = slowdown * seconds_per_mbit[checked(user, world.head.user_end)]
-            finish_s = begin_s + (mbit - sent_mbit) * pace
+            arrival_s = job_time_s(job[0]) - at.lag * end_s
+            mbit = job_mbit(config, world, s, job)
+            user = checked(job_user(job[0]), world.head.user_end)
+            begin_s = higher(at.free_s, arrival_s)
+            finish_s = begin_s + (mbit - at.sent_mbit) * (slowdown * seconds_per_mbit[user * stride])
             leave_s = lower(finish_s, arrival_s + drop_s)
             if leave_s > end_s:
                 break
@@ -74,40 +104,24 @@ cdef inline float drain(
                 admit(config, gpus, c, s, mbit, offload_draw(job[0], world.head.offload_key),
                       start_s + arrival_s, start_s + leave_s, 0, scratch.efficiency[user])
             else:
-                left += 1
-                dropped += is_dropped
-                on_time += is_on_time
+                at.gone += 1
+                at.dropped += is_dropped
+                at.on_time += is_on_time
                 if recorder:
                     record(recorder, c, s, (not is_on_time) + is_dropped, start_s + arrival_s,
                            leave_s - arrival_s, 0, mbit, scratch.efficiency[user], False)
-            busy_s += leave_s - begin_s
-            whole_mbit -= mbit
-            delivered_mbit += mbit * (not is_dropped)
-            sent_mbit = 0
-            free_s = leave_s
+            at.busy_s += leave_s - begin_s
+            at.gone_mbit += mbit
+            at.delivered_mbit += mbit * (not is_dropped)
+            at.sent_mbit = 0
+            at.free_s = leave_s
             job += 1
         if job < end:
-            # The head job is still on the air when the tick ends.
-            busy_s += end_s - begin_s
-            sent_mbit = lower(sent_mbit + higher(end_s - begin_s, 0) / pace, mbit)
-            queue.hol_delay_s = higher(end_s - arrival_s, 0)
-            index = job - first
+            at.index = job - first
             break
-        lag -= 1
-        index = 0
-    else:
-        whole_mbit = 0
-        queue.hol_delay_s = 0
-
-    queue.lag = lag + 1
-    queue.index = index
-    queue.whole_mbit = whole_mbit
-    queue.delivered_mbit += delivered_mbit
-    queue.sent_mbit = sent_mbit
-    queue.outcomes[<int>ON_TIME] += on_time
-    queue.outcomes[<int>DROPPED] += dropped
-    queue.outcomes[<int>LATE] += left - on_time - dropped
-    return busy_s
+        at.lag -= 1
+        at.index = 0
+    settle(config, world, c, s, queue, share, seconds_per_mbit, stride, at)
 
 
 cdef inline float backlog_mbit(const Queue* queue) noexcept nogil:
@@ -125,8 +139,8 @@ cdef inline void lend_idle_share(
     cdef int s
     for s in range(config.slices):
         trial = network.queues[c * config.slices + s]
-        idle -= share[s] * drain(config, world, c, s, &trial, share[s], 0, scratch, NULL, NULL,
-                                 config.slice[s].replayed) / tick_s()
+        drain(config, world, c, s, &trial, share[s], 0, scratch.seconds_per_mbit, 1, scratch, NULL, NULL)
+        idle -= trial.tick_airtime_s / tick_s()
         backlog[s] = backlog_mbit(&trial)
         total_mbit += backlog[s]
     if total_mbit > 0 and idle > 0:

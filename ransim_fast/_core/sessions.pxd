@@ -3,9 +3,9 @@ from libc.math cimport exp, sin
 from libc.stdint cimport uint32_t, uint64_t
 
 from .checks cimport checked
-from .config cimport HEADINGS, Config, Slice
+from .config cimport BATCH, HEADINGS, Config, Slice, whole_vectors
 from .mobility cimport place, walk
-from .radio cimport is_pinned, refresh_gains
+from .radio cimport draw_shadows, find_gains, is_pinned, refresh_gains, single_out_signal
 from .random cimport exponential, holding_ticks, next_bits, poisson, substream, uniform
 from .state cimport ACTIVE, LINGERING, NEVER, VACANT, Source, User, World
 from .traffic cimport set_sending
@@ -73,12 +73,13 @@ cdef inline int start_session(
     user.phase = <uint32_t>next_bits(&user.stream)
 
     for attempt in range(PLACEMENT_TRIES):
-        place(config, user)
-        world.cell[u] = refresh_gains(config, world, u, True)
+        place(config, world, u)
+        world.cell[u] = find_gains(config, world, u)
         if not at_home or world.cell[u] == home:
             break
     if is_pinned(config, user):
         world.cell[u] = home
+    single_out_signal(config, world, u)
     count_user(config, world, u, 1)
     cdef double cycle_ticks = slice.spurt_ticks + slice.silence_ticks
     set_sending(config, world, u, uniform(&user.stream) * cycle_ticks < slice.spurt_ticks)
@@ -107,28 +108,35 @@ cdef inline void wake_user(const Config* config, World* world, int u) noexcept n
     schedule(world, u)
 
 
+cdef inline void hand_over(const Config* config, World* world, int u, int cell) noexcept nogil:
+    """Its queued jobs stay put. A pinned user turns back into its own cell instead."""
+    cdef bint sending = world.users[u].sending
+    if is_pinned(config, &world.users[u]):
+        world.users[u].heading ^= HEADINGS // 2
+        return
+    set_sending(config, world, u, False)
+    count_user(config, world, u, -1)
+    world.cell[u] = cell
+    count_user(config, world, u, 1)
+    set_sending(config, world, u, sending)
+
+
 cdef inline void move_users(const Config* config, World* world) noexcept nogil:
-    """Everyone takes a stride and attaches to the strongest site. Queued jobs stay put."""
-    cdef int u, strongest
-    cdef bint sending
+    """Everyone takes a stride and attaches to the strongest site."""
+    cdef int strongest[BATCH]
+    cdef int first = 0, count, u
     for u in range(world.head.user_end):
         if world.users[u].presence == ACTIVE:
-            walk(config, &world.users[u])
-    for u in range(world.head.user_end):
-        if world.users[u].presence != ACTIVE:
-            continue
-        strongest = refresh_gains(config, world, u, False)
-        if strongest == world.cell[u]:
-            continue
-        if is_pinned(config, &world.users[u]):
-            world.users[u].heading ^= HEADINGS // 2  # back into its own cell
-        else:
-            sending = world.users[u].sending
-            set_sending(config, world, u, False)
-            count_user(config, world, u, -1)
-            world.cell[u] = strongest
-            count_user(config, world, u, 1)
-            set_sending(config, world, u, sending)
+            walk(config, world, u)
+            draw_shadows(config, world, u, config.shadow_keep, config.shadow_step_db)
+    while first < world.head.user_end:
+        count = min(world.head.user_end - first, BATCH)
+        refresh_gains(config, world, first, whole_vectors(count), strongest)
+        for u in range(first, first + count):
+            if strongest[u - first] != world.cell[u] and world.users[u].presence == ACTIVE:
+                hand_over(config, world, u, strongest[u - first])
+            single_out_signal(config, world, u)
+        first += BATCH
 
 
 cdef inline void offer_session(

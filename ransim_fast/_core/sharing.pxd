@@ -5,9 +5,9 @@ from libc.math cimport INFINITY
 
 from .air cimport whole_groups_s
 from .checks cimport checked
-from .config cimport FULL_BUFFER, MAX_SLICES, Config, tick_s
+from .config cimport FULL_BUFFER, MAX_SLICES, Config, tick_s, whole_vectors
 from .fastmath cimport higher, lower
-from .flows cimport CellTick, deliver, discard, expire_waiting, promote, take_head
+from .flows cimport CellTick, charge, depart, discard, expire_waiting, promote, take_head
 from .jobs cimport Job, job_time_s, job_user
 from .queues cimport first_job_of
 from .quotas cimport split_carrier
@@ -32,7 +32,7 @@ cdef inline void weigh_users(
     That serves first whoever has had the least airtime lately. A steep weight on a longer memory
     does the same without swinging from tick to tick.
     """
-    cdef int users = (world.head.user_end + 3) & ~3, u
+    cdef int users = whole_vectors(world.head.user_end), u
     cdef float* weight = scratch.weight
     cdef const float* efficiency = scratch.efficiency
     cdef float least = config.least_served_efficiency, usage
@@ -54,12 +54,6 @@ cdef inline float on_clock_s(const Flow* flow, float airtime_s) noexcept nogil:
     return airtime_s / flow.weight if flow.weight else <float>INFINITY
 
 
-cdef inline void charge(const CellTick* now, int user, float airtime_s) noexcept nogil:
-    if now.config.is_lte:
-        now.network.used_s[user] += airtime_s
-        now.network.cells[now.cell].repeated_s += airtime_s * now.scratch.collisions.repeated[user]
-
-
 cdef inline void find_soonest(Lane* lane) noexcept nogil:
     """It also sets the clock back to zero, as the weights differ by more than a float can hold."""
     cdef float least_s = INFINITY, weights = 0
@@ -74,6 +68,19 @@ cdef inline void find_soonest(Lane* lane) noexcept nogil:
     lane.clock_s = 0
     lane.weights = weights
     lane.per_weight = <float>1 / higher(weights, 1e-10)
+
+
+cdef inline void note_place(const CellTick* now, const Lane* lane, const Flow* flow) noexcept nogil:
+    if now.config.fair:
+        now.scratch.flow_of[job_user(flow.job)] = flow - lane.flows
+
+
+cdef inline int place_for(const CellTick* now, const Lane* lane, int user) noexcept nogil:
+    """Of the user's flow, or else the first free one. A stale note is caught by its flow's user."""
+    if not now.config.fair:
+        return 0
+    cdef int place = min(now.scratch.flow_of[user], <unsigned int>lane.count)
+    return place if job_user(lane.flows[place].job) == user else lane.count
 
 
 cdef inline void look_ahead(Lane* lane) noexcept nogil:
@@ -91,6 +98,7 @@ cdef inline void open_lane(const CellTick* now, int s, Lane* lane) noexcept nogi
         lane.flows[i] = now.network.flows[now.scratch.flows_read + i]
         lane.flows[i].weight = now.scratch.weight[job_user(lane.flows[i].job)]
         lane.flows[i].end_s = on_clock_s(&lane.flows[i], work_s(now, &lane.flows[i]))
+        note_place(now, lane, &lane.flows[i])
     now.scratch.flows_read += lane.count
     find_soonest(lane)
     lane.first = lane.coming = first_job_of(now.config, now.world, now.cell, s, 0)
@@ -102,11 +110,9 @@ cdef inline void open_lane(const CellTick* now, int s, Lane* lane) noexcept nogi
 cdef inline void arrive(const CellTick* now, int s, Lane* lane, float at_s) noexcept nogil:
     cdef const Job* job = lane.coming
     cdef Flow* flow = lane.flows
-    cdef int tick = now.world.head.tick, found = lane.count, i
+    cdef int tick = now.world.head.tick, found = place_for(now, lane, job_user(job[0]))
     lane.coming += 1
     look_ahead(lane)
-    for i in range(lane.count):
-        found = i if job_user(flow[i].job) == job_user(job[0]) or not now.config.fair else found
     flow += checked(found, now.config.slice[s].lane_capacity)
     if found < lane.count:
         if not flow.waiting:
@@ -114,6 +120,7 @@ cdef inline void arrive(const CellTick* now, int s, Lane* lane, float at_s) noex
         flow.waiting += 1
         return
     take_head(now, s, flow, job, tick, at_s)
+    note_place(now, lane, flow)
     flow.waiting = 0
     flow.weight = now.scratch.weight[job_user(flow.job)]
     find_soonest(lane)
@@ -134,6 +141,7 @@ cdef inline void replace_head(
     else:
         lane.count -= 1
         flow[0] = lane.flows[lane.count]
+        note_place(now, lane, flow)
 
 
 cdef inline bint is_given_up(const CellTick* now, int s, const Flow* flow) noexcept nogil:
@@ -159,7 +167,7 @@ cdef inline void close_lane(const CellTick* now, int s, Lane* lane) noexcept nog
         if lane.clock_s + on_clock_s(flow, whole_s) > flow.end_s:
             left_s = lower(higher(flow.end_s - lane.clock_s, 0) * flow.weight, whole_s)
             flow.left_mbit *= left_s / whole_s
-            charge(now, job_user(flow.job), whole_s - left_s)
+            charge(now, now.cell, job_user(flow.job), whole_s - left_s)
         if is_given_up(now, s, flow):
             discard(now, s, flow.job, flow.mbit, flow.arrival_s,
                     flow.arrival_s + drop_s if flow.left_mbit == flow.mbit else end_s)
@@ -194,7 +202,7 @@ cdef inline void fill_buffers(const CellTick* now, int s, float airtime_s) noexc
     cdef int sharing = max(buffers_in_range(now, s), 1), i
     for i in range(first[0], first[1]):
         mbit = airtime_s / (sharing * now.scratch.seconds_per_mbit[senders[i].user])
-        charge(now, senders[i].user, airtime_s / sharing)
+        charge(now, now.cell, senders[i].user, airtime_s / sharing)
         queue.delivered_mbit += mbit
         queue.served_mbit += mbit
         queue.shortfall_mbit += higher(target_mbit - mbit, 0)
@@ -214,14 +222,13 @@ cdef inline const Split* split_for(
     return split
 
 
-cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexcept nogil:
-    """Serve the tick, and return the seconds of the whole carrier that it used."""
+cdef inline void share_cell(const CellTick* now, const float* guaranteed) noexcept nogil:
     cdef const Config* config = now.config
     cdef Lane lanes[MAX_SLICES]
     cdef Lane* lane
     cdef Flow* flow
     cdef const Split* split
-    cdef float at_s = 0, next_s, end_s, used_s, total_s = 0
+    cdef float at_s = 0, next_s, end_s, used_s
     cdef int slices = config.slices, always = 0, backlogged, s, event
     now.scratch.turn += 1
     for s in range(slices):
@@ -256,8 +263,7 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
         if event & 1:
             flow = &lane.flows[checked(lane.soonest, lane.count)]
             if config.fair or at_s < flow.arrival_s + <float>config.slice[s].drop_s:
-                deliver(now, s, flow, at_s)
-                charge(now, job_user(flow.job), work_s(now, flow))
+                depart(now, s, flow, at_s)
             else:
                 discard(now, s, flow.job, flow.mbit, flow.arrival_s, at_s)
             replace_head(now, s, lane, flow, at_s)
@@ -271,6 +277,4 @@ cdef inline float share_cell(const CellTick* now, const float* guaranteed) noexc
         close_lane(now, s, &lanes[s])
         if config.slice[s].kind == FULL_BUFFER:
             fill_buffers(now, s, lanes[s].airtime_s)
-        now.queues[s].airtime_s += lanes[s].airtime_s
-        total_s += lanes[s].airtime_s
-    return total_s
+        now.queues[s].tick_airtime_s = lanes[s].airtime_s

@@ -5,7 +5,7 @@
 # The structs of those names hold pointers into the block and are rebuilt on every call.
 from libc.stdint cimport uint32_t, uint64_t
 
-from .config cimport MAX_SLICES, Command, Config
+from .config cimport BATCH, MAX_SLICES, PLANS, Command, Config
 from .jobs cimport Job
 
 cdef enum:
@@ -20,7 +20,6 @@ cdef enum Outcome:
 
 cdef struct User:
     uint64_t stream, job_stream
-    float x_m, y_m
     int presence, slice, home, heading, burst
     bint sending
     uint32_t phase
@@ -65,12 +64,14 @@ cdef struct World:
     Burst* bursts
     int* attached  # [cell] active users
     User* users
+    float* x_m  # [user]
+    float* y_m
     int* wake_tick  # [user] its next event
     int* cell  # [user] serving cell
     float* counted  # [user] 1 while active
     float* signal  # [user] gain from the serving cell, over noise
     float* interference  # [cell][user] the same from every other cell
-    float* shadow_db  # [user][cell]
+    float* shadow_db  # [cell][user]
     Sender* senders[MAX_SLICES]  # ordered by cell, then phase
     int* first_sender[MAX_SLICES]  # [cell + 1]
     Job* jobs[MAX_SLICES]  # [window][job_capacity], ordered by cell, then time
@@ -82,7 +83,7 @@ cdef struct World:
 cdef struct Queue:
     double whole_mbit  # counting the head job in full
     double delivered_mbit, airtime_s  # since the episode began
-    float sent_mbit, hol_delay_s
+    float sent_mbit, hol_delay_s, tick_airtime_s
     float served_mbit, shortfall_mbit  # of a full buffer, in this step
     int flows  # in place of the cursor, where the cell is served by event
     int lag, index  # the head job: ticks ago, and place among that tick's arrivals
@@ -101,6 +102,13 @@ cdef struct Flow:
     int waiting  # jobs behind the head
     Cursor next  # the first of those
 
+# A job whose last bit has been sent.
+cdef struct Departure:
+    Job job
+    float mbit, left_mbit  # the second is what was sent in this tick
+    float arrival_s, begin_s, at_s
+    int tick, cell, slice
+
 # How a cell's carrier is split while certain slices are backlogged.
 cdef struct Split:
     float share[MAX_SLICES]
@@ -117,8 +125,10 @@ cdef struct Measurement:
 cdef struct Cell:
     Measurement measured
     double edge_free_s
-    float efficiency_sum, utilization_sum, energy_sum, offload
+    float efficiency_sum, utilization_sum, energy_sum
+    float offload, power  # now in effect
     float repeated_s  # of the last tick's airtime, that of retransmissions after collisions
+    float crowded  # the chance that they take a job's turn in this one
     int cloud_done
 
 cdef struct GpuJob:
@@ -150,28 +160,44 @@ cdef struct Episode:
     Control control
     Network network
 
-# What the neighbours' bursts do to each user's blocks in this tick, with lte. All are [user].
+# One plan's own part of an episode.
+cdef struct Branch:
+    Control control
+    Network network
+
+# A cell under each of several plans.
+cdef struct CellPlans:
+    float power[PLANS]
+    float activity[PLANS]  # power x utilisation
+    long long efficiency_sum[PLANS]
+
+# What the neighbours' bursts do to a user's blocks in this tick, with lte.
 cdef struct Collisions:
-    float* exposed  # the chance that a block is coded too lightly to survive a burst
-    float* hit  # that it meets one
-    float* again  # that its retransmission fails too
-    float* repeated  # the share of the user's airtime that goes on retransmissions
+    float exposed  # the chance that a block is coded too lightly to survive a burst
+    float hit  # that it meets one
+    float again  # that its retransmission fails too
+    float repeated  # the share of the user's airtime that goes on retransmissions
 
 # Working memory for one call.
 cdef struct Scratch:
     float* efficiency  # [user]
     float* seconds_per_mbit  # [user] with the whole carrier
     float* weight  # [user] its claim on its slice's airtime; 0 while out of range
-    Collisions collisions
+    Collisions* collisions  # [user]
     int* fixed_point  # [user]
     int* sharing  # [gpu job] those on the cloud processor
     Command* effective_sum  # [cell]
     Command* pending_sum  # [cell]
     Flow* serving[MAX_SLICES]  # the flows of the cell being served
+    unsigned int* flow_of  # [user] its place among them, if it has one
     Flow* kept  # those that outlast the tick
     Split* splits  # [set of backlogged slices]
     long long turn  # counts the cells served
     int flows_read, flows_kept
+    Departure departures[BATCH]  # not yet delivered
+    int departed
+    CellPlans* cell_plans  # [cell]; this and the next only for a call that serves plans at once
+    float* plans_seconds_per_mbit  # [user][PLANS]
     int rule_faults  # what the rule has returned, joined with |
 
 cdef struct Arena:
@@ -195,6 +221,8 @@ cdef inline void bind_world(const Config* config, Arena* arena, World* world) no
         arena, (config.scripted_bursts + config.group_capacity) * sizeof(Burst))
     world.attached = <int*>carve(arena, cells * sizeof(int))
     world.users = <User*>carve(arena, users * sizeof(User))
+    world.x_m = <float*>carve(arena, users * sizeof(float))
+    world.y_m = <float*>carve(arena, users * sizeof(float))
     world.wake_tick = <int*>carve(arena, users * sizeof(int))
     world.cell = <int*>carve(arena, users * sizeof(int))
     world.counted = <float*>carve(arena, users * sizeof(float))
@@ -236,24 +264,34 @@ cdef inline size_t bind_episode(const Config* config, char* base, Episode* episo
     return arena.used
 
 
-cdef inline size_t bind_scratch(const Config* config, char* base, Scratch* scratch) noexcept nogil:
+cdef inline size_t bind_branch(const Config* config, char* base, Branch* branch) noexcept nogil:
+    cdef Arena arena = Arena(base, 0)
+    bind_control(config, &arena, &branch.control)
+    bind_network(config, &arena, &branch.network)
+    return arena.used
+
+
+cdef inline size_t bind_scratch(
+    const Config* config, bint for_plans, char* base, Scratch* scratch
+) noexcept nogil:
     cdef Arena arena = Arena(base, 0)
     cdef int s
-    scratch.rule_faults = scratch.turn = 0
+    scratch.rule_faults = scratch.turn = scratch.departed = 0
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.weight = <float*>carve(&arena, config.by_event * config.user_capacity * sizeof(float))
-    cdef size_t lte_bytes = config.is_lte * config.user_capacity * sizeof(float)
-    scratch.collisions.exposed = <float*>carve(&arena, lte_bytes)
-    scratch.collisions.hit = <float*>carve(&arena, lte_bytes)
-    scratch.collisions.again = <float*>carve(&arena, lte_bytes)
-    scratch.collisions.repeated = <float*>carve(&arena, lte_bytes)
+    scratch.collisions = <Collisions*>carve(
+        &arena, config.is_lte * config.user_capacity * sizeof(Collisions))
     scratch.fixed_point = <int*>carve(&arena, config.user_capacity * sizeof(int))
     scratch.sharing = <int*>carve(&arena, config.gpu_capacity * sizeof(int))
     scratch.effective_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
     scratch.pending_sum = <Command*>carve(&arena, config.cells * sizeof(Command))
     for s in range(config.slices):
         scratch.serving[s] = <Flow*>carve(&arena, config.slice[s].lane_capacity * sizeof(Flow))
+    scratch.flow_of = <unsigned int*>carve(&arena, config.fair * config.user_capacity * sizeof(int))
     scratch.kept = <Flow*>carve(&arena, config.flow_capacity * sizeof(Flow))
     scratch.splits = <Split*>carve(&arena, (config.by_event << config.slices) * sizeof(Split))
+    scratch.cell_plans = <CellPlans*>carve(&arena, for_plans * config.cells * sizeof(CellPlans))
+    scratch.plans_seconds_per_mbit = <float*>carve(
+        &arena, for_plans * config.user_capacity * sizeof(float) * PLANS)
     return arena.used

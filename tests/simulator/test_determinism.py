@@ -118,6 +118,22 @@ def test_rollout_equals_plain_stepping_on_the_same_future(rule, delay_s, horizon
     )
 
 
+@pytest.mark.parametrize("count", [6, 35, 45])
+@pytest.mark.parametrize("rule", ["queue", "direct"])
+def test_plans_served_at_once_give_the_bits_of_each_served_alone(rule, count):
+    scenario = NOMINAL.replace({"control.delay_s": 0.5, "network.cells": 4, "groups.count": 12})
+    simulator = Simulator(scenario, [5, 6], rule)
+    simulator.run(random_theta(simulator, 17))
+    plans = random_theta(simulator, count, 2, 4, seed=1)
+    if rule == "direct":
+        plans[:, ::5, 1, :, :3] = 0  # a queue that stands still, beside others that move
+    together = simulator.branch(plans, horizon_s=4).branched
+    assert scenario.layout.view(together)["xr.dropped"].any()
+    for k in range(count):
+        alone = simulator.branch(plans[:, [k]], horizon_s=4).branched
+        np.testing.assert_array_equal(together[:, [k]], alone)
+
+
 def test_rollout_does_not_depend_on_threads_or_batch():
     whole, part = Simulator(NOMINAL, range(3), threads=2), Simulator(NOMINAL, [2])
     plans = random_theta(whole, 200, 2)

@@ -95,7 +95,7 @@ def exercise(scenario, rule="queue"):
     simulator = Simulator(scenario, [1], rule)
     rows = np.concatenate([simulator.warmup, simulator.run(random_theta(simulator, 2))[0]], axis=1)
     assert np.isfinite(rows).all()
-    assert np.isfinite(simulator.rollout(random_theta(simulator, 2, 2), futures=1)).all()
+    assert np.isfinite(simulator.rollout(random_theta(simulator, 7, 2), futures=1)).all()
     fields = scenario.layout.view(rows.astype(float))
     for place, name in enumerate(scenario.slices):
         left = fields[f"{name}.arrivals"].sum() - sum(fields[f"{name}.{k}"].sum() for k in OUTCOMES)
