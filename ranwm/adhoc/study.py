@@ -19,7 +19,7 @@ class Preset(NamedTuple):
     times_the_data: int  # for the longer model-free run
 
 
-PRESETS = {"tiny": Preset(3, 20, 2, 1, 2, 2), "full": Preset(140, None, 700, 160, 200, 8)}
+PRESETS = {"tiny": Preset(3, 20, 2, 1, 2, 2), "full": Preset(140, None, 700, 60, 200, 5)}
 
 
 def study(

@@ -18,7 +18,7 @@ def train(
     data: Path,
     out: Path,
     steps: int = 700,
-    rollouts: int = 160,
+    rollouts: int = 60,
     coupling: str = "neighbours",
     model_free: bool = False,
     connectivity: float = 0.91,
@@ -85,6 +85,7 @@ def train(
             result = {"model": "G-RSSM", "steps": steps}
             with on_device(agent.model, place):
                 result |= fitting.fit_model(agent.model, recordings, steps, seed, job.folder)
+            agent.model.half().float()  # the actor learns in the very model that is stored
         else:
             rounds *= times_the_data
             rollouts = -(-rounds // (ppo.HORIZON * ppo.networks_in_a_rollout(shape["nodes"])))

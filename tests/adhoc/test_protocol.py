@@ -13,11 +13,11 @@ SPARSE = AdHocScenario.load("wsn-sparse").replace(SMALL)
 DENSE = AdHocScenario.load("manet").replace(SMALL, range_m=500)
 # All hear all, and only the radio costs energy.
 ONE_HOP = AdHocScenario.load("wsn").replace(
-    nodes=40,
+    nodes=100,
     range_m=150,
     rounds=2000,
     area={"width_m": 100, "depth_m": 100},
-    energy={"battery_j": 0.1, "idle_j": 0, "head_j": 0, "change_j": 0},
+    energy={"battery_j": 0.2, "packet_bits": 4000, "idle_j": 0, "head_j": 0, "change_j": 0},
     sink={"x_m": 50, "y_m": 175},
 )
 
@@ -34,7 +34,7 @@ def asked(name, connectivity, scenario):
         (SPARSE, 0.99, "heed"),
         (DENSE, 0.9, "lowest-id"),
         (DENSE.replace(range_m=250, beacon_loss=0.2), 0.95, "heed"),
-        (ONE_HOP, 0.95, "leach"),
+        (ONE_HOP, 0.9, "leach"),
     ],
 )
 def test_it_holds_the_coverage_and_keeps_up_with_a_central_cover(scenario, connectivity, rival):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ransim_fast.adhoc.beacons import Heard, Nodes
 from ransim_fast.adhoc.kernel import kernel
-from ransim_fast.adhoc.savings.prices import is_usable, link_cost, within
+from ransim_fast.adhoc.savings.prices import GIVING_UP, is_usable, link_cost, within
 from ransim_fast.adhoc.savings.records import NOBODY
 
 PAYBACK_ROUNDS = 4.0  # over which a change of role must pay for itself
@@ -95,7 +95,10 @@ def _weigh_standing(
             top_bid = status.top_bid
         joining = link_cost(own, status.price, own.price, distance_m)
         joins = distance_m < status.distance_m
-        saved = status.cost - joining if joins else 0.0
+        # Where service is worth far less than it costs, a nearer head would only prolong it.
+        is_given_up = status.head_id != NOBODY and status.cost > GIVING_UP * own.outage_cost
+        cost = GIVING_UP * own.outage_cost if is_given_up else status.cost
+        saved = cost - joining if joins else 0.0
         falling_back = joining if distance_m < status.fallback_m else status.fallback_cost
         spared[status.head_id] += status.fallback_cost - falling_back - saved
         alone += saved

@@ -21,8 +21,9 @@ from ranwm.adhoc.model.recordings import Stretch
 
 # The most, in units, that the actor moves a saving. A node long unserved overrules it.
 MAX_CORRECTION = 1.5
-TEMPERATURE = 0.07  # of the logistic noise on a margin, in training
-CLOSE_CALL = 2.5 * TEMPERATURE  # only a margin this near zero gets noise
+TEMPERATURE = 0.12  # of the logistic noise on a margin, in training
+CLOSE_CALL = 0.4  # only a margin this near zero gets noise
+LIFT = 0.05  # in its place when acting: noise drawn each round soon lifts a margin that is short
 
 
 class Agent(nn.Module):
@@ -82,8 +83,7 @@ class Learned(Savings):
         inputs = torch.from_numpy(reckoning.inputs)
         state = self.agent.model(memory.state, inputs)
         margin = reckoning.own["saving"] + self.agent.correction(state, inputs).numpy()
-        # Noise that is drawn afresh each round soon lifts a margin that is a little short.
-        taken = margin + TEMPERATURE
+        taken = margin + LIFT
         if self.exploration:
             noise = self.exploration.logistic(0, TEMPERATURE, len(margin))
             taken = margin + noise * (abs(margin) < CLOSE_CALL)

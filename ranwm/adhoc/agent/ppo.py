@@ -29,7 +29,9 @@ NODES_IN_A_ROUND = 2400  # over all the networks of a rollout
 MOST_DECISIONS = 12_000  # kept from one rollout
 BATCHES = 6  # in a pass over them
 FILTERED_ROUNDS = 4  # through which a model-free agent's gradient reaches its filter
-DISCOUNT = 0.87
+DISCOUNT = 0.92
+# On the price of energy. At its full steepness, the actor learns to pass the role around too often.
+PRICE_POWER = 0.4
 MOST_OUTAGE_COST = 3.0  # units
 FIRST_DEBT_ROUNDS = 2.0  # the spread of the debt that networks start with
 CLIP = 0.2
@@ -122,8 +124,9 @@ def _cost(own: np.ndarray, served: np.ndarray, spent_j: np.ndarray) -> np.ndarra
     """In units: this round's cost, and the cost that each node expected with no change."""
     unit_j = own["unit_j"].clip(1e-12)
     outage = np.minimum(own["outage_cost"] / unit_j, MOST_OUTAGE_COST)
-    expected = np.minimum(own["cost"] / unit_j, MOST_OUTAGE_COST)
-    return np.stack([own["price"] * spent_j / unit_j + outage * ~served, expected], dtype="f4")
+    price, cost = own["price"] ** PRICE_POWER, np.minimum(own["cost"] / unit_j, MOST_OUTAGE_COST)
+    expected = cost * np.where(own["head"], price / own["price"].clip(1e-12), 1)
+    return np.stack([price * spent_j / unit_j + outage * ~served, expected], dtype="f4")
 
 
 def _close_calls(
