@@ -20,7 +20,7 @@ from ranwm.runtime.workers import workers
 
 NODES_IN_A_BATCH = 2000
 CURVE = (0.8, 0.9, 0.95, 0.99)  # the coverages that a report asks for
-QUICK_BOUND_LINKS = 1500  # up to here, the linear programme takes under a second
+QUICK_BOUND_LINKS = 10_000  # up to here, the linear programme takes about a second
 COLUMNS = {
     "served_rounds": ("served\nrounds", ".0f"),
     "over_best_classic": ("÷ best\nclassic", ".3f"),

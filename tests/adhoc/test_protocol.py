@@ -47,6 +47,11 @@ def test_it_holds_the_coverage_and_keeps_up_with_a_central_cover(scenario, conne
     assert ours["served_rounds"] > max(0.93 * greedy["served_rounds"], classic["served_rounds"])
 
 
+def test_asking_for_less_coverage_gives_more_rounds():
+    less, more = (asked("savings", share, SPARSE)["served_rounds"] for share in (0.8, 0.9))
+    assert less > 1.02 * more
+
+
 def test_a_lone_node_serves_itself_as_often_as_asked():
     metrics = asked("savings", 0.8, SPARSE.replace(nodes=1))
     assert metrics["connectivity"] == pytest.approx(0.8, abs=0.03)

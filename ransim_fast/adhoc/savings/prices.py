@@ -27,6 +27,7 @@ GIVING_UP = 4.0  # a head is not kept to spare a member more than this many outa
 
 # A node's credit rises by its allowance each round, and falls by 1 when it goes unserved.
 MOST_UNSERVED = 0.25
+ALLOWANCE_FACTOR = 2.4  # times the mean unserved share, where that is more
 MAX_CREDIT_ROUNDS = 60.0
 OVERDRAFT_GAIN = 0.4
 LATE_OVERDRAFT_GAIN = 5.0  # divided by the units left
@@ -64,7 +65,8 @@ def write_hellos(all_own: np.ndarray, nodes: Nodes, hellos: np.ndarray) -> None:
         own.changed = nodes.head[u] != own.head
         if own.started:
             allowance = within(0.1 + 2.5 * (1 - own.asked), 0.0, MOST_UNSERVED)
-            allowance = within(allowance, 1.25 * (1 - own.asked), math.inf)
+            room = within(ALLOWANCE_FACTOR * (1 - own.asked), 0.0, 1 - own.asked / 2)
+            allowance = within(allowance, room, math.inf)
             credit = own.credit_rounds + allowance - 1 + nodes.served[u]
             own.credit_rounds = within(credit, -math.inf, MAX_CREDIT_ROUNDS)
             own.debt_rounds += own.asked - nodes.served[u]
