@@ -50,6 +50,11 @@ class Controller(ABC):
         """Whether `start` may be given the traffic's seeds, bursts and traces."""
         return False
 
+    @property
+    def needs_simulator(self) -> bool:
+        """Whether it decides from the episode itself, and so cannot run on another network."""
+        return self.sees_real_episode and not self.reads_observations
+
     def was_tuned_for(self, scenario: Scenario) -> bool:
         return True
 

@@ -15,7 +15,7 @@ Forecasts = dict[str, list[list[float | None]]]
 
 class Decider:
     def __init__(self, controller: Controller, scenario: Scenario, seed: int) -> None:
-        if controller.sees_real_episode and not controller.reads_observations:
+        if controller.needs_simulator:
             raise InputError("the oracle plans on a copy of the simulator, so it needs a simulator")
         self.rule = Rule.named(controller.rule, scenario)
         self._controller, self._steps = controller, scenario.history_steps

@@ -24,7 +24,7 @@ def check(controllers: Sequence[Controller], scenarios: Sequence[Scenario]) -> N
     """Refuse what cannot run, and compile the program before the episodes all ask for it."""
     for scenario in scenarios:
         limits.check(scenario)
-    if any(controller.sees_real_episode for controller in controllers):
+    if any(controller.needs_simulator for controller in controllers):
         raise InputError("the oracle plans on our simulator's own state, so it cannot run on ns-3")
     build.program()
     for scenario in scenarios:
