@@ -35,7 +35,7 @@ def train(
         out: A new or empty folder, or that of the same command interrupted.
         steps: Of gradient descent on the model.
         rollouts: Of PPO, each of 96 rounds on 2,400 nodes. With 0, the actor stays untrained.
-        coupling: Of the energy head: to heads among its `neighbours`, `all`, `none`, or `flat`.
+        coupling: Which heads the energy head hears: neighbours, all, none, or flat.
         model_free: Instead, train the policy in the simulator, on as many rounds as the data has.
         connectivity: The share of living nodes that the policy aims to serve; less lives longer.
         seed: Of the first weights and of the batches.

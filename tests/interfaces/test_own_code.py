@@ -52,7 +52,7 @@ level = Level()
 
 @pytest.fixture
 def own(run, examples, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if Path(path).name != "examples"])
     Path("mine.py").write_text(OWN)
     shutil.copy(examples / "rule.py", "."), shutil.copy(examples / "ridge.py", ".")
     yield

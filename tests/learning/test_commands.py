@@ -27,12 +27,12 @@ def test_tune_collect_train_evaluate_on_a_users_file(run, examples, case):
     Path("mine.toml").write_text(USER_FILES[case] + "episode_s = 14\n")
     mine = "--scenario mine.toml"
     tuning = run(f"tune --rule queue {mine} --episodes 2 --generations 4 --out rule")
-    assert tuning["cost"] == min(tuning["start_costs"])
+    assert tuning["cost"] <= min(tuning["start_costs"])  # the best start is then refined
     assert tuning["start_costs"][-1] >= 0.99 * min(tuning["start_costs"][:-1])
     run(f"collect --episodes 6 {mine} --controller rule --branches 3 --out data")
     for model in ("obs", "latent", "causal"):
         fit = run(
-            f"train --data data --model {model} --steps 15 --width 16 --members 2 --out my-{model}"
+            f"train --data data --model {model} --steps 30 --width 16 --members 2 --out my-{model}"
         )
         assert fit["loss"]["likelihood"] < fit["loss_before"]["likelihood"]
 
@@ -50,7 +50,8 @@ def test_tune_collect_train_evaluate_on_a_users_file(run, examples, case):
     checked = run(
         f"validate --controllers my-obs my-latent my-causal {mine} --episodes 2 --futures 2"
     )
-    assert all(0.6 < row["coverage90"] < 0.999 for row in checked["controllers"].values())
+    for row in checked["controllers"].values():
+        assert 0.6 < row["coverage90"] < 0.999
 
 
 def test_tuning_improves_on_the_default_and_flags_its_own_seeds(run, short):
@@ -162,7 +163,7 @@ def test_every_flag_of_every_verb_is_explained(capsys):
     for line in lines + [[group, verb] for group, verbs in cli.GROUPS.items() for verb in verbs]:
         with pytest.raises(SystemExit, match="0"):
             cli.main([*line, "--help"])
-        entries = re.split(r"\n  (?=--)", capsys.readouterr().out)[1:]
+        entries = re.split(r"\n  (?=--|\w+  )", capsys.readouterr().out)[1:]
         assert len(entries) > 1 and all(re.search(r"\w\.(\s|$)", entry) for entry in entries), line
 
 

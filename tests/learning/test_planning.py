@@ -8,7 +8,7 @@ import ranwm
 from ransim_fast import InputError, Scenario, Simulator
 from ransim_fast.sites import coupling
 from ranwm.evaluate import evaluate
-from ranwm.ran.assess.probes import probe
+from ranwm.ran.assess.probes import Counts, probe
 from ranwm.ran.control import cem
 from ranwm.validate import validate
 
@@ -130,7 +130,9 @@ class Knowing:
 
 def test_validate_scores_the_best_and_the_worst_model_as_such(nominal):
     short, tuned = nominal.replace({"control.episode_s": 8}), ranwm.load_controller("tuned")
-    probes = probe(short, range(2), tuned, 5, False, (2, 8, 2), 1, lambda _: None)
+    probes = probe(
+        short, range(2), "queue", tuned.theta, 5, False, Counts(2, 8, 2), 1, lambda _: None
+    )
     models = {"best": Knowing(probes, 1), "worst": Knowing(probes, -1)}
     best, worst = validate(models, short, 2, 2, 8, 2, seed=0)["controllers"].values()
     assert (best["regret"], best["rank_correlation"]) == (0, pytest.approx(1))
