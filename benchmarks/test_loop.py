@@ -3,7 +3,6 @@
 import io
 import json
 import time
-from dataclasses import replace
 
 import pytest
 from test_ran import NOMINAL
@@ -22,8 +21,7 @@ STEPS = 20
 def test_a_step_beside_its_decision(hold_to, cells):
     """A decision in every step, from the model's proposal, with every field reported."""
     scenario = NOMINAL.replace(network={"cells": cells})
-    controller = ranwm.load_controller("causal-cell").with_budget(None, 0)
-    controller = replace(controller, experience=None)  # so that the model decides at any size
+    controller = ranwm.load_controller("causal-any")
     loop, state = ranwm.Loop(controller, scenario), briefing.start(controller, scenario, [0])
     history = Simulator(scenario, [0], controller.rule).history
     fields = scenario.layout.view(history.observations[0, -1])

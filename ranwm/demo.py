@@ -6,7 +6,7 @@ from typing import Any
 
 from ransim_fast.scenario import PRESETS
 from ranwm import cli, evaluate
-from ranwm.ran.controllers import load_shipped
+from ranwm.ran.controllers import DEFAULT, load_shipped
 from ranwm.ran.player.page import recorded_page
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting import player
@@ -21,8 +21,9 @@ BUDGETS = {
     "oracle": (32, 2),
     "causal": (None, None),
     "causal-cell": (None, None),
+    DEFAULT: (None, None),
 }
-PLAYED = ("causal-cell", "obs", "latent")
+PLAYED = (DEFAULT, "causal-cell", "obs")
 
 
 def demo(
@@ -56,9 +57,9 @@ def demo(
 
 def show(result: dict[str, Any]) -> None:
     evaluate.show(result)
-    print("Search in this demo, as samples × iterations (every planner's own is 128 × 3):")
+    print("Search in this demo, as samples × iterations (these planners' own is 128 × 3):")
     for name, row in result["controllers"].items():
-        if search := row["search"]:
+        if (search := row["search"]) and search["iterations"]:
             print(f"  {name}: {search['samples']} × {search['iterations']}")
     player.show(result)
 

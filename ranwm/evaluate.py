@@ -14,7 +14,7 @@ from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.assess.timing import time_decisions
 from ranwm.ran.control import briefing
 from ranwm.ran.control.hiding import hidden_fields, hiding
-from ranwm.ran.controllers import load_controllers
+from ranwm.ran.controllers import DEFAULT, load_controllers
 from ranwm.ran.episodes import run_pairs
 from ranwm.ran.glossary import description_of
 from ranwm.ran.scenarios import load_scenarios
@@ -27,7 +27,7 @@ from ranwm.runtime.workers import workers
 
 @exporting(reports.of_evaluation)
 def evaluate(
-    controllers: Named,
+    controllers: Named = ("needs", DEFAULT),
     scenario: Scenarios = ("nominal",),
     episodes: int = 20,
     seed: int = seeds.EVALUATION,

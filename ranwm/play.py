@@ -5,7 +5,7 @@ from typing import Any
 
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
-from ranwm.ran.controllers import load_controllers
+from ranwm.ran.controllers import DEFAULT, load_controllers
 from ranwm.ran.player.page import recorded_page
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.player import saved, show
@@ -16,7 +16,7 @@ __all__ = ["play", "show"]
 
 def play(
     out: Path,
-    controllers: Named = ("causal-cell",),
+    controllers: Named = (DEFAULT,),
     scenario: Scenarios = ("nominal",),
     seed: int = seeds.EVALUATION,
     samples: int | None = None,

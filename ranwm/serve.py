@@ -7,6 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO
 
 from ranwm import cli
+from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.live.json_lines import answers
 from ranwm.ran.live.loop import Loop
 
@@ -14,7 +15,7 @@ STDOUT, STDERR = 1, 2
 
 
 def serve(
-    controller: str = "causal-cell",
+    controller: str = DEFAULT,
     scenario: str = "nominal",
     prbs: int | None = None,
     percent: bool = False,

@@ -5,13 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ransim_fast import Scenario
+from ransim_fast import InputError, Scenario
 from ransim_fast.errors import require_distinct, unknown, whole_number
 from ransim_fast.scenario import PRESETS as SCENES
+from ransim_fast.threads import thread_count
 from ranwm import cli, evaluate
 from ranwm.cli.arguments import Scenarios
 from ranwm.collect import collect
 from ranwm.ran.control.baselines import BASELINES
+from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.runtime import seeds, storage
 from ranwm.train import train
@@ -75,6 +77,7 @@ PRESETS = {
         100,
     ),
 }
+GENERAL_PRESETS = ("any", "any-quick", "any-tiny")
 RULES = {"obs": "queue", "causal": "queue", "causal-cell": "lookahead", "latent": "queue"}
 
 
@@ -91,7 +94,8 @@ def study(
     """Make baselines and planners from nothing, each in a folder of its name, and compare them.
 
     Args:
-        preset: tiny (seconds), quick (minutes) or full, which remakes the shipped controllers.
+        preset: tiny (seconds), quick (minutes) or full, which remakes the shipped controllers
+            of one scenario. any remakes causal-any, and any-quick and any-tiny do so in small.
         out: A new or empty folder, or that of the same study interrupted.
         scenario: Presets or TOML files.
         only: Make just these planners and stop before the comparison; several may run at once.
@@ -100,11 +104,17 @@ def study(
         cluster: The address of a Dask scheduler, for everything but training.
         device: Where to train: cpu, cuda, or any other that torch has.
     """
+    whole_number("seed", seed, 0, 1_000_000)
+    if preset in GENERAL_PRESETS:
+        if only or cluster or (not isinstance(scenario, list | tuple) or tuple(scenario) != SCENES):
+            raise InputError(
+                f"{preset} draws its own scenarios, and takes no scenario, only or cluster"
+            )
+        return _make_general(preset, Path(out), seed, threads, device)
     if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+        raise unknown("preset", preset, [*PRESETS, *GENERAL_PRESETS])
     out, plan, scenarios = Path(out), PRESETS[preset], load_scenarios(scenario)
     require_distinct("scenario", [scene.name for scene in scenarios])
-    whole_number("seed", seed, 0, 1_000_000)
     for name in only:
         if name not in plan.tracks:
             raise unknown("planner", name, plan.tracks)
@@ -134,6 +144,29 @@ def study(
         **where,
     )
     storage.finish(out, "study", {"preset": asdict(plan), "result": result, **job})
+    return result
+
+
+def _make_general(
+    preset: str, out: Path, seed: int, threads: int | None, device: str
+) -> dict[str, Any]:
+    from ranwm.learning.loop import checked_device
+    from ranwm.ran.models.general import recipes, stored
+    from ranwm.ran.models.general.model import GeneralModel
+    from ranwm.ran.models.general.planner import GeneralPlanner
+
+    rounds, folder = recipes.FROM_NOTHING[preset], out / DEFAULT
+    where = thread_count(threads), checked_device(device)
+    job = {"command": storage.command_line("study", preset=preset, seed=seed)}
+    storage.claim(out, job)
+    if not storage.is_finished(folder):
+        storage.claim(folder, job)
+        first_seed = seeds.STUDY + seed * SEEDS_PER_STUDY + SEEDS_PER_STUDY // 2
+        network = recipes.from_nothing(rounds, seed, first_seed, folder, *where)
+        planner = GeneralPlanner(GeneralModel(network), seen_seeds=(rounds.seeds(first_seed),))
+        storage.finish(folder, "controller", job | stored.store(folder, planner))
+    result = {"made": [str(folder)]}
+    storage.finish(out, "study", {"preset": asdict(rounds), **job})
     return result
 
 

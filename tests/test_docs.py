@@ -19,6 +19,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MU
 # Added to a how-to's commands, so that they finish in seconds.
 SMALL = {
     "tune": "--episodes 1 --generations 2",
+    "adapt": "--minutes 0.005 --episodes 2",
     "collect": "--episodes 3",
     "evaluate": "--episodes 2 --samples 8 --iterations 1",
     "validate": "--episodes 1 --states 2 --futures 2",

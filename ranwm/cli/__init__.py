@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 VERBS = {
     "demo": "watch a learned model control the network beside tuned rules",
+    "adapt": "train causal-any further on your scenario",
     "collect": "simulate episodes into a data set",
     "tune": "fix a rule's parameters with CMA-ES",
     "train": "fit a world model to data sets, giving a controller",

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ransim_fast import InputError
+from ranwm.learning import muon
 from ranwm.runtime import progress, storage
 
 CHECKPOINT_EVERY_S = 20.0
@@ -46,6 +47,14 @@ def on_device(module: nn.Module, device: torch.device) -> Iterator[None]:
     module.cpu()
 
 
+@contextmanager
+def on_cpu(module: nn.Module, device: torch.device) -> Iterator[None]:
+    """Inside `on_device`, bring the module back for a while."""
+    with on_device(module, torch.device("cpu")):
+        yield
+    module.to(device)
+
+
 @torch.no_grad()
 def mean_losses(loss_at: Callable[[int], Mapping[str, Tensor]], batches: int) -> dict[str, float]:
     losses = [loss_at(index) for index in range(batches)]
@@ -61,16 +70,20 @@ def fit(
     label: str,
     stride: int = 1,
     decay: float = 0.02,
+    with_muon: bool = False,
 ) -> None:
     """Minimise the sum of `loss_at(step)` with AdamW, resuming from `checkpoint` if it exists.
 
     As long as the loss depends only on the step, a resumed run ends on the same bits.
     A loss that renews its data every `stride` steps is resumed only at those.
+    `with_muon` gives the matrices to Muon, which learns more from each step; only they then decay.
     """
     state = {name: parameter.detach() for name, parameter in parameters.items()}
     for name, parameter in parameters.items():
         state |= {f"{name}/{moment}": torch.zeros_like(parameter) for moment in MOMENTS}
         state[f"{name}/step"] = parameter.new_zeros(())
+    matrices = {k: p for k, p in parameters.items() if with_muon and muon.is_for(p)}
+    others = {name: parameter for name, parameter in parameters.items() if name not in matrices}
     done = _restore(checkpoint, state) if checkpoint.exists() else 0
     saved_s = time.monotonic()
     with progress.bar(label, steps) as advance:
@@ -83,7 +96,9 @@ def fit(
                 inputs=list(parameters.values())
             )
             if nn.utils.clip_grad_norm_(parameters.values(), 1.0, foreach=True).isfinite():
-                _adamw_step(parameters, state, learning_rate * rise * (1 - step / steps), decay)
+                rate = learning_rate * rise * (1 - step / steps)
+                _adamw_step(others, state, rate, 0 if with_muon else decay)
+                muon.step([(p, state[f"{k}/exp_avg"]) for k, p in matrices.items()], rate, decay)
             is_due = time.monotonic() > saved_s + CHECKPOINT_EVERY_S and (step + 1) % stride == 0
             if is_due or step + 1 == steps:
                 _save(checkpoint, state, step + 1)

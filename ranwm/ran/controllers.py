@@ -27,6 +27,8 @@ BUILT_IN: dict[str, Callable[[], Controller]] = {
     "needs": lambda: baseline("needs"),
 }
 
+DEFAULT = "causal-any"
+
 
 def load_controller(source: object) -> Controller:
     """A shipped name, a stored folder, or a controller or model, itself or as `module:object`."""
@@ -59,6 +61,10 @@ def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:
 
 def _read(folder: Path) -> Fixed | Planner:
     with storage.opened(folder, "controller") as manifest:
+        if manifest["controller"] == "any network":
+            from ranwm.ran.models.general.stored import restore
+
+            return restore(folder, manifest)
         fixed = stored_tuning(manifest)
         if manifest["controller"] == "fixed":
             return fixed

@@ -42,6 +42,7 @@ def description_of(controller: Controller) -> str:
     shape = getattr(getattr(controller, "model", None), "shape", None)
     family = FAMILIES.get(getattr(shape, "family", ""))
     model = f"a world model ({family})" if family else "a world model"
+    model = getattr(getattr(controller, "model", None), "description", model)
     model = "the true simulator" if isinstance(controller, Oracle) else model
     theta = "a θ for each cell" if search.per_cell else "one θ for all cells"
     how = f"tries {search.samples} × {search.iterations} plans on"

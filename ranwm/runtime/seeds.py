@@ -12,6 +12,7 @@ TUNING = 10_000_000
 EVALUATION = 20_000_000
 VALIDATION = 30_000_000
 STUDY = 1_000_000_000  # and up: a study's data sets
+ADAPTING = 1 << 50  # and up, past every study's
 
 
 def episode_seeds(first: int, episodes: int) -> range:

@@ -146,6 +146,12 @@ def test_evaluate_gives_the_same_keys_and_like_figures_on_ns3(program):
     assert median_ms[0] == pytest.approx(median_ms[1], rel=0.25)
 
 
+def test_a_planner_decides_on_ns3(program):
+    row = evaluate(["causal-any"], [STREET], episodes=1, network="ns3")["controllers"]["causal-any"]
+    assert row["handed_over"] == 0
+    assert row["mean_theta"]["video_margin"] != pytest.approx(1.1, abs=0.01)
+
+
 def test_evaluate_refuses_before_it_runs(refused, examples):
     assert "slices.ai.kind" in refused("evaluate --controllers tuned --network ns3")
     venue = f"--scenario {examples / 'ns3_venue.toml'}"

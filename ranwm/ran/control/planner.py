@@ -14,7 +14,7 @@ from ranwm.ran.control.familiarity import Familiarity, InputRange, Unfamiliar
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.protocol import Controller, checked_history, disclosed
 from ranwm.ran.control.receding import PlanState
-from ranwm.ran.control.world_model import Forecast, Proposer, WorldModel
+from ranwm.ran.control.world_model import Forecast, WorldModel
 from ranwm.ran.scenarios import require_alike
 
 CELL_PLANS_AT_ONCE = 2048  # more than this and a model's activations fall out of the cache
@@ -113,10 +113,17 @@ class Planner(Controller):
         state = state.handing_over(unfamiliar | ~is_finite.all((1, 3)))
         if state.handed_over.all():
             return state.follow(state.tuned, self.search)
-        context = self.model.encode(state.scenario, history)
+        return self._plan(state, history)
+
+    def _plan(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
+        return self._search(state, self.model.encode(state.scenario, history))
+
+    def _search(self, state: PlanState, context: Any) -> tuple[np.ndarray, PlanState]:
         proposal = None
-        if isinstance(self.model, Proposer):
+        if hasattr(self.model, "propose"):  # a Proposer; isinstance would take far longer
             proposal = np.broadcast_to(self.model.propose(context), state.plan.shape)
+            if not self.search.iterations:
+                return state.follow(proposal, self.search)
         return state.replan(
             lambda plans: self.plan_costs(state.scenario, context, plans), self.search, proposal
         )

@@ -45,7 +45,6 @@ class WorldModel(Protocol):
         ...
 
 
-@runtime_checkable
 class Proposer(Protocol):
     """A model that has this too gives the search its starting point."""
 

@@ -26,6 +26,7 @@ from ranwm.learning.distributions import (
 from ranwm.learning.layers import Linear, mlp, normalise
 from ranwm.ran.data.forks import Forks
 from ranwm.ran.models.base import LearnedModel, Shape
+from ranwm.ran.models.fork_loss import fork_errors
 from ranwm.ran.models.heads import CLOUD_NAMES, HeadForecast, Heads, by_cell
 from ranwm.ran.models.proposal import Proposal
 
@@ -163,22 +164,15 @@ class CausalModel(LearnedModel):
         if self.shared_steps:
             likelihood += self.steered_heads.loss(inside, first[:, : self.shared_steps]) / 4
 
-        # The traffic's luck is common to a state's branches, so it drops out of their differences.
         later_s = self.later_steps * batch.scenario.control.period_s
         units = torch.as_tensor(batch.weights) * layout.cells / later_s
         implied = self.unit_costs(context, steered) * units
-        error = implied - torch.as_tensor(batch.costs) * units
-
-        # Noise grows with cost. Without this, ruinous plans drown the fine choices among good ones.
-        trust = 1 / (QUIET_COST + implied.detach())
-        level = (trust * error).sum(2, keepdim=True) / trust.sum(2, keepdim=True)
+        served = torch.as_tensor(batch.costs) * units
+        differences, level = fork_errors(implied, served, QUIET_COST, plan_axis=2)
         return {
             "likelihood": likelihood,
-            "differences": DIFFERENCE_WEIGHT * (trust * (error - level).square()).sum(-1).mean(),
-            "level": DIFFERENCE_WEIGHT
-            / 2
-            / error.shape[2]
-            * (trust * level.square()).sum(-1).mean(),
+            "differences": DIFFERENCE_WEIGHT * differences.sum(-1).mean(),
+            "level": DIFFERENCE_WEIGHT / 2 / level.shape[2] * level.sum(-1).mean(),
         }
 
     def proposal_loss(self, batch: Forks, weights: np.ndarray) -> dict[str, Tensor]:

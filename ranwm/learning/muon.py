@@ -1,0 +1,55 @@
+"""Muon (Jordan et al., 2024): momentum whose matrices are made orthogonal before each step.
+
+torch's own takes one matrix at a time and only bfloat16, which many CPUs are very slow at.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.95
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+ITERATIONS = 5
+SMALLEST_SIDE = 24
+ADAM_RMS = 0.2  # updates are scaled to AdamW's usual size, so that one learning rate serves both
+
+
+def quickest_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies in it, which is over three times as fast."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def is_for(parameter: Tensor) -> bool:
+    """Biases and thin matrices are left to AdamW."""
+    return parameter.ndim == 2 and min(parameter.shape) >= SMALLEST_SIDE
+
+
+@torch.no_grad()
+def step(with_momenta: Iterable[tuple[Tensor, Tensor]], rate: float, decay: float) -> None:
+    by_shape = defaultdict(list)
+    for matrix, momentum in with_momenta:
+        if matrix.grad is not None:
+            nesterov = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+            by_shape[matrix.shape].append((matrix, nesterov))
+    for shape, alike in by_shape.items():
+        matrices, directions = zip(*alike, strict=True)
+        moves = _orthogonal(torch.stack(directions).to(quickest_precision(matrices[0].device)))
+        for matrix, move in zip(matrices, moves.float(), strict=True):
+            matrix.mul_(1 - rate * decay).sub_(move, alpha=rate * ADAM_RMS * max(shape) ** 0.5)
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return _orthogonal(matrices.mT.contiguous()).mT
+    a, b, c = NEWTON_SCHULZ
+    x = matrices / (matrices.norm(dim=(-2, -1), keepdim=True) + 1e-12)
+    for _ in range(ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x

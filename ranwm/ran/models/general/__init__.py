@@ -1,0 +1,1 @@
+"""`causal-any`: one world model for any network, over the `needs` rule."""

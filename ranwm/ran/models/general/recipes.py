@@ -1,0 +1,58 @@
+"""How the model is trained from nothing, and how it is trained further on one scenario."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ransim_fast import Scenario
+from ranwm.ran.models.general import profile, scenarios
+from ranwm.ran.models.general.forks import FORK_EVERY_S, RUN_S, SPREADS
+from ranwm.ran.models.general.model import new_network
+from ranwm.ran.models.general.network import LATER_S, Network
+from ranwm.ran.models.general.training import MOST_EPISODES, Rounds, train_network
+
+WIDTH = 128
+FROM_NOTHING = {
+    "any": Rounds(count=40, settling=10, draws=560, steps=400, kept=32, learning_rate=2e-3),
+    "any-quick": Rounds(count=8, settling=2, draws=280, steps=200, kept=8, learning_rate=2e-3),
+    "any-tiny": Rounds(2, 1, draws=2, steps=2, kept=2, learning_rate=2e-3, batch_tokens=64),
+}
+ADAPTING = Rounds(6, 2, draws=0, steps=200, kept=8, learning_rate=6e-4, draw_cells=48)
+ADAPTING_MINUTES = 3
+# What forking takes of a core. These only size the work, so that it does not depend on the clock.
+FORKING_S = 100
+S_PER_JOB = {False: 15e-9, True: 70e-9}  # by whether cells are served by event
+S_PER_CELL_SECOND = 8e-6
+
+
+def from_nothing(
+    rounds: Rounds, seed: int, first_seed: int, folder: Path, threads: int, device: torch.device
+) -> Network:
+    network, traces = new_network(WIDTH, seed), scenarios.write_traces(folder)
+
+    def draw(rng: np.random.Generator) -> Scenario:
+        return scenarios.draw_scenario(rng, traces)
+
+    train_network(network, draw, rounds, first_seed, folder, threads, device, is_fresh=True)
+    return network
+
+
+def adapting_rounds(scenario: Scenario, minutes: float) -> Rounds:
+    """As many forks as fit in the time: far fewer on a busy network than on a quiet one."""
+    effort = minutes / ADAPTING_MINUTES
+    jobs_per_s = sum(profile.mean_jobs_per_s(item) for item in scenario.slices.values())
+    cell_second_s = S_PER_CELL_SECOND + jobs_per_s * S_PER_JOB[scenario.is_served_by_event]
+    forked_s = RUN_S / FORK_EVERY_S * (len(SPREADS) + 3) * LATER_S
+    episodes = min(max(1, round(ADAPTING.draw_cells / scenario.cells)), MOST_EPISODES)
+    draw_s = episodes * scenario.cells * forked_s * cell_second_s + RUN_S * 1e-3
+    count = max(1, round(ADAPTING.count * math.sqrt(effort)))
+    return replace(
+        ADAPTING,
+        count=count,
+        draws=max(1, round(effort * FORKING_S / count / draw_s)),
+        settling=count // 3,
+        steps=max(1, round(effort * ADAPTING.count * ADAPTING.steps / count)),
+    )

@@ -1,0 +1,172 @@
+"""causal-any: its tokens, its limits, its targets, and how it is made."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import ranwm
+from ransim_fast import History, Scenario, Simulator
+from ranwm.evaluate import evaluate
+from ranwm.ran.models.general import scenarios, sketch, tokens
+from ranwm.ran.models.general.limits import outside_training
+from ranwm.validate import validate
+
+NOMINAL = Scenario.load("nominal").replace(control={"episode_s": 40})
+
+
+@pytest.fixture(scope="module")
+def planner():
+    return ranwm.load_controller("causal-any")
+
+
+def warmed(scenario, seconds=10):
+    simulator = Simulator(scenario, [1, 2], "needs")
+    simulator.run(np.tile(simulator.rule.default, (2, scenario.steps(seconds), 1)))
+    return simulator
+
+
+def decide(planner, scenario, history):
+    theta, state = planner.act(planner.start(scenario, [1, 2]), history)
+    return theta, planner.handed_over(state)
+
+
+def rows(scenario, controllers, episodes=6, **options):
+    return evaluate(controllers, [scenario], episodes, threads=1, **options)["controllers"]
+
+
+def test_a_carrier_five_times_as_wide_with_five_times_the_traffic_reads_the_same():
+    sizes = {
+        f"slices.{name}.size_kbit": 5 * item.size_kbit for name, item in NOMINAL.slices.items()
+    }
+    narrow, wide = (
+        tokens.Reader(scenario).read(warmed(scenario).history.observations).inputs
+        for scenario in (NOMINAL, NOMINAL.replace(sizes | {"radio.bandwidth_mhz": 100}))
+    )
+    assert narrow.std() > 0.5
+    np.testing.assert_allclose(wide, narrow, atol=0.02)
+
+
+def test_short_steps_read_as_the_seconds_that_they_make_up():
+    slow, quick = (
+        tokens.Reader(scenario).read(warmed(scenario).history.observations).inputs
+        for scenario in (NOMINAL, NOMINAL.replace(control={"period_s": 0.2}))
+    )
+    np.testing.assert_allclose(quick, slow, atol=1e-3)
+
+
+def test_the_order_of_the_slices_changes_only_the_order_of_theta(planner):
+    table = NOMINAL.to_dict()
+    turned = Scenario.from_dict(table | {"slices": dict(reversed(table["slices"].items()))})
+    history = warmed(NOMINAL).history
+    moved = np.empty_like(history.observations)
+    for name, columns in turned.layout.columns.items():
+        moved[..., columns] = NOMINAL.layout.view(history.observations)[name]
+    own = tokens.as_tokens(decide(planner, NOMINAL, history)[0])
+    other = tokens.as_tokens(decide(planner, turned, History(moved, history.theta))[0])
+    assert np.ptp(own[..., 0]) > 0.1
+    np.testing.assert_allclose(other[:, :, ::-1], own, atol=1e-3)
+
+
+def test_the_heads_sketch_of_the_rule_is_near_the_engines_command():
+    steady = {"kind": "frames", "users": 2, "rate_hz": 100, "deadline_s": 0.05, "weight": 1}
+    slices = {name: steady | {"size_kbit": size} for name, size in (("a", 30), ("b", 10))}
+    scenario = Scenario.from_dict({"slices": slices, "radio": {"link": [[0, 2]]}})
+    simulator = Simulator(scenario, range(8), "needs")
+    unit = np.random.default_rng(0).random((8, 3, simulator.rule.size)).astype("f4")
+    unit[..., 2:-3:4] = 0  # queues change within the second
+    fields = scenario.layout.view(simulator.step(simulator.rule.from_unit(unit))[0])
+    demand = tokens.Reader(scenario).read(simulator.history.observations).demand
+    plans = torch.tensor(tokens.as_tokens(unit))[..., None, :]
+    share, _ = sketch.command(*sketch.named(torch.tensor(demand), plans))
+    np.testing.assert_allclose(share[:, :, 0, 0], fields["pending.a_share"], atol=0.01)
+
+
+def test_it_beats_the_tuned_rule_also_from_the_gnb_fields_alone():
+    scenario = NOMINAL.replace({"network.cells": 7, "control.episode_s": 60})
+    for gnb_only, least_gain in ((False, 0.1), (True, 0.05)):
+        row = rows(scenario, ["lookahead", "causal-any"], gnb_only=gnb_only)["causal-any"]
+        assert row["gain"] > least_gain
+        assert row["handed_over"] == 0 and not row["untuned"]
+
+
+def test_it_keeps_a_target_that_its_weights_alone_would_miss():
+    cheap = NOMINAL.replace({"slices.ai.weight": 0.03, "control.episode_s": 120})
+    free, bound = (
+        rows(scenario, ["causal-any"])["causal-any"]
+        for scenario in (cheap, cheap.replace({"slices.ai.target_on_time": 0.8}))
+    )
+    assert free["on_time"]["ai"] < 0.72
+    assert bound["sla"]["ai"]["achieved"] > 0.79
+
+
+def test_targets_that_cannot_both_be_met_starve_no_slice():
+    targets = {f"slices.{name}.target_on_time": 0.99 for name in ("xr", "ai")}
+    row = rows(NOMINAL.replace(targets | {"slices.xr.load": 2}), ["causal-any"])["causal-any"]
+    assert not any(sla["met"] for sla in row["sla"].values())
+    assert row["on_time"]["xr"] > 0.5 and row["on_time"]["ai"] > 0.2
+    assert row["on_time"]["voice"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "changes", [{"control.delay_s": 8}, {"slices.ai.deadline_s": 30}, {"slices.xr.load": 20}]
+)
+def test_outside_its_training_it_is_its_rule(changes):
+    scenario = NOMINAL.replace(changes | {"control.episode_s": 5})
+    both = rows(scenario, ["needs", "causal-any"], 2)
+    assert both["causal-any"]["cost"] == both["needs"]["cost"]
+    assert both["causal-any"]["handed_over"] == 1 and both["causal-any"]["untuned"]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1, 1e20])
+def test_a_wild_gnb_field_hands_over_its_cell_and_any_other_is_passed_over(planner, value):
+    history = warmed(NOMINAL).history
+    fields = NOMINAL.layout.view(history.observations)
+    fields["xr.arrived_mbit"][0, -1, 1] = fields["xr.late"][1, -1, 2] = value
+    theta, handed_over = decide(planner, NOMINAL, history)
+    assert np.isfinite(theta).all()
+    assert handed_over.tolist() == [[False, True, False], [False] * 3]
+
+
+def test_its_forecasts_are_calibrated_and_rank_plans():
+    sizes = {"episodes": 2, "states": 3, "plans": 16, "futures": 8, "threads": 1}
+    row = validate(["causal-any"], NOMINAL, **sizes)["controllers"]["causal-any"]
+    assert 0.85 < row["coverage90"] < 0.95
+    assert row["rank_correlation"] > 0.8 and row["crps_skill"] > 0.1
+
+
+def test_a_search_lowers_the_models_cost_of_the_plan(planner):
+    history = warmed(NOMINAL).history
+    context = planner.model.encode(NOMINAL, history)
+    proposed, searched = (
+        planner.plan_costs(NOMINAL, context, theta[:, None, None].repeat(2, axis=2)).sum()
+        for own in (planner, planner.with_budget(64, 3))
+        for theta in decide(own, NOMINAL, history)[:1]
+    )
+    assert searched < proposed
+
+
+def test_the_training_scenarios_vary_and_lie_inside_the_limits(tmp_path):
+    traces = scenarios.write_traces(tmp_path)
+    drawn = [scenarios.draw_scenario(np.random.default_rng(seed), traces) for seed in range(60)]
+    assert sum(bool(outside_training(scenario)) for scenario in drawn) <= 2
+    assert len({item.kind for scenario in drawn for item in scenario.slices.values()}) == 5
+    assert any(scenario.traces for scenario in drawn)
+
+
+def test_study_remakes_it_and_adapt_keeps_only_an_improvement(run, refused, tmp_path):
+    (tmp_path / "s.toml").write_text("[control]\nepisode_s = 10\n")
+    run("study --preset any-tiny --out study --threads 1")
+    small = "--scenario s.toml --minutes 0.005 --episodes 4 --threads 1"
+    result = run(f"adapt {small} --start-from study/causal-any --out adapted")
+    assert result["kept"] == (result["after"]["gain_ci95"][0] > 0)
+    weights = [
+        (tmp_path / f / "weights.safetensors").read_bytes() for f in ("study/causal-any", "adapted")
+    ]
+    assert (weights[0] != weights[1]) == result["kept"]
+    stored = run("evaluate --controllers adapted --scenario s.toml --episodes 4 --seed 30000000")
+    expected = result["after" if result["kept"] else "before"]["cost"]
+    assert stored["controllers"]["adapted"]["cost"] == pytest.approx(expected, rel=1e-4)
+    assert json.loads((tmp_path / "adapted/manifest.json").read_text())["kept"] == result["kept"]
+    assert "not causal-cell" in refused(f"adapt {small} --start-from causal-cell --out other")
