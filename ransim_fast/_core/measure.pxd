@@ -4,7 +4,7 @@ from .state cimport Measurement
 
 
 cdef inline void measure_traffic(
-    const Config* config, int s, float tick_mbit, double sessions, double announced,
+    const Config* config, int s, double tick_mbit, double sessions, double announced,
     Measurement* measured,
 ) noexcept nogil:
     measured.arrival_mbit_per_s[s] = tick_mbit * TICKS_PER_S
