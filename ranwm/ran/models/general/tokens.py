@@ -227,7 +227,7 @@ class Reader:
         for index, part in enumerate(parts):
             demand[..., index] = part
         sizes = np.stack([parts.load, parts.backlog, parts.job_share], -1)
-        latest = np.concatenate([squash(sizes), 2 * parts.job_share[..., None]], -1)
+        latest = np.concatenate([squash(sizes), 2 * sizes[..., -1:]], -1)
         flags = np.broadcast_to(hidden, (*per_job.shape, len(OPTIONAL)))
         fixed = np.broadcast_to(self.profile, (len(series), *self.profile.shape))
         inputs = np.concatenate([series, latest, flags, fixed], -1, dtype=np.float32)
