@@ -106,7 +106,7 @@ def main():
     for size in (30, 1), (30, 256), (1000, 1), (1000, 16):
         adhoc(*size)
 
-    cell_counts, planner = (1, 3, 7, 12, 19, 57), ranwm.load_controller("causal-cell")
+    cell_counts, planner = (1, 3, 7, 12, 19), ranwm.load_controller("causal-cell")
     header("Cells", *cell_counts)
     grids = [NOMINAL.replace(network={"cells": cells}) for cells in cell_counts]
     row("ms", *(min(time_decisions(planner, grid, 0) for _ in range(5)) for grid in grids))
