@@ -16,8 +16,8 @@ from safetensors.numpy import load_file
 LAUNCH = """import sys
 from ranwm.cli import main
 if sys.argv[1] != "collect":
-    from ranwm import trainer
-    trainer.CHECKPOINT_EVERY_S = 0.05
+    from ranwm.learning import loop
+    loop.CHECKPOINT_EVERY_S = 0.05
 main()"""
 LINES = {
     "collect": "collect --episodes 600 --branches 4 --variations 60",
