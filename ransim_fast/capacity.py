@@ -35,7 +35,7 @@ def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     site_load = sum(site.load for site in scenario.sites) if scenario.sites else scenario.cells
     rooms, users, jobs_per_s = [], 0.0, 0.0
     for name, item in scenario.slices.items():
-        mean = item.load * item.nominal_jobs_per_s / (item.rate_hz * item.sending_share)
+        mean = item.mean_sessions
         mean *= item.users is None
         has_jobs, rate_hz = item.kind != "full_buffer", item.sender_rate_hz
         drop_s = item.deadline_s * scenario.network.drop_after_deadlines * has_jobs

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ransim_fast import links, sections
+from ransim_fast._core.engine import SIZES
 from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
@@ -21,7 +22,7 @@ from ransim_fast.scenario_checks import check_radio, check_slices
 PRESET_FOLDER = Path(__file__).parent / "scenarios"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")  # the study's
 DEPLOYMENT_PRESETS = ("coloran", "factory")
-TICKS_PER_S = 10
+TICKS_PER_S = SIZES["ticks_per_s"]
 WARMUP_S = 5
 STUDY_CELLS = 3  # cloud capacity, tenants, groups and the cloud's price are stated for this many
 MAX_BURSTS = 1000

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from ransim_fast import links
+from ransim_fast._core.engine import SIZES
 from ransim_fast.errors import InputError
 from ransim_fast.sections import Radio, Slice
 
 RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
-MAX_SLICES = 8
-MAX_HARQ_SLOTS = 64
+MAX_SLICES = SIZES["slices"]
+MAX_HARQ_SLOTS = SIZES["harq_slots"]
 JOB_KINDS = ("frames", "talk", "compute", "poisson")
 JOB_KEYS = ("deadline_s", "rate_hz", "size_kbit")
 KINDS_OF_KEY = {

@@ -196,6 +196,11 @@ class Slice(Section, frozen=True, kw_only=True):
         return self.rate_hz * self.load if self.users and not self.trace else self.rate_hz
 
     @property
+    def mean_sessions(self) -> float:
+        """In a cell of load 1, where sessions come and go."""
+        return self.load * self.nominal_jobs_per_s / (self.rate_hz * self.sending_share)
+
+    @property
     def least_share(self) -> float:
         return max(self.dedicated_share or 0, self.min_share or 0)
 

@@ -81,7 +81,7 @@ class KpiReader:
             "cloud.wait_s": scenario.cloud.job_s * scenario.cloud.tenants,
         }
         for name, item in scenario.slices.items():
-            senders = item.load * item.nominal_jobs_per_s / (item.rate_hz * item.sending_share)
+            senders = item.mean_sessions
             values[f"{name}.arrived_mbit"] = item.load * item.nominal_mbit_per_s
             values[f"{name}.sessions"] = item.users or senders
         return self._row(values)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ransim_fast import InputError, Scenario, cost
+from ransim_fast.capacity import TICK_S
 from ransim_fast.scenario import WARMUP_S, ticks
 from ransim_fast.simulator import checked_seeds
 from ranwm.ran.control.protocol import Controller
@@ -16,8 +17,6 @@ from ranwm.ran.ns3 import build, limits, tape
 from ranwm.ran.ns3.network import LteNetwork, Served
 from ranwm.runtime import progress
 from ranwm.runtime.threads import Advance, Workers
-
-TICK_S = 0.1
 
 
 def check(controllers: Sequence[Controller], scenarios: Sequence[Scenario]) -> None:

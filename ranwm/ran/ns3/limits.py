@@ -63,10 +63,7 @@ def _too_large(scenario: Scenario) -> list[str]:
     items = scenario.slices.values()
     jobs_per_s = sum(item.nominal_jobs_per_s * item.load for item in items)
     jobs = jobs_per_s * scenario.cells * (scenario.control.episode_s + WARMUP_S)
-    users = sum(
-        item.users or item.nominal_jobs_per_s * item.load / (item.rate_hz * item.sending_share)
-        for item in items
-    )
+    users = sum(item.users or item.mean_sessions for item in items)
     sizes = [
         ("network.cells", scenario.cells, MAX_CELLS),
         ("control.episode_s", scenario.control.episode_s, MAX_EPISODE_S),

@@ -12,7 +12,7 @@ from ranwm.ran.models.general import profile, scenarios
 from ranwm.ran.models.general.forks import FORK_EVERY_S, RUN_S, SPREADS
 from ranwm.ran.models.general.model import new_network
 from ranwm.ran.models.general.network import LATER_S, Network
-from ranwm.ran.models.general.training import MOST_EPISODES, Rounds, train_network
+from ranwm.ran.models.general.training import Rounds, train_network
 
 WIDTH = 128
 FROM_NOTHING = {
@@ -46,7 +46,7 @@ def adapting_rounds(scenario: Scenario, minutes: float) -> Rounds:
     jobs_per_s = sum(profile.mean_jobs_per_s(item) for item in scenario.slices.values())
     cell_second_s = S_PER_CELL_SECOND + jobs_per_s * S_PER_JOB[scenario.is_served_by_event]
     forked_s = RUN_S / FORK_EVERY_S * (len(SPREADS) + 3) * LATER_S
-    episodes = min(max(1, round(ADAPTING.draw_cells / scenario.cells)), MOST_EPISODES)
+    episodes = ADAPTING.episodes_of(scenario)
     draw_s = episodes * scenario.cells * forked_s * cell_second_s + RUN_S * 1e-3
     count = max(1, round(ADAPTING.count * math.sqrt(effort)))
     return replace(

@@ -37,6 +37,10 @@ class Rounds:
     batch_tokens: int = 1024
     draw_cells: int = 6  # a draw has as many episodes as make about this many cells
 
+    def episodes_of(self, scenario: Scenario) -> int:
+        """In one draw."""
+        return min(max(1, round(self.draw_cells / scenario.cells)), MOST_EPISODES)
+
     def seeds(self, first: int) -> range:
         return range(first, first + self.count * self.draws * MOST_EPISODES)
 
@@ -59,7 +63,7 @@ def train_network(
 
     def fork(index: int) -> Forks:
         scenario = draw(rng := generator("draw", first_seed, index))
-        episodes = min(max(1, round(rounds.draw_cells / scenario.cells)), MOST_EPISODES)
+        episodes = rounds.episodes_of(scenario)
         seeds = rounds.seeds(first_seed)[index * MOST_EPISODES :][:episodes]
         is_bold = is_fresh and index < rounds.draws  # a fresh network explores twice as widely
         return fork_episodes(network, scenario, seeds, rng, 1.0 + is_bold)
