@@ -13,6 +13,7 @@ import numpy as np
 from ransim_fast import InputError
 from ranwm.runtime import storage
 from ranwm.runtime.jobs import Job
+from ranwm.runtime.stored_array import StoredArray
 from ranwm.runtime.workers import workers
 
 ScenarioT = TypeVar("ScenarioT")
@@ -104,9 +105,8 @@ def read_shards(
     return shards
 
 
-def read_checked(shard: Shard[Any], entry: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Every array of a shard in memory, if they are what its manifest entry says was written."""
-    arrays = {name: np.array(shard[name]) for name in entry["shapes"]}
-    if digest(arrays.values()) != entry["digest"]:
+def open_checked(shard: Shard[Any], entry: dict[str, Any]) -> dict[str, StoredArray]:
+    """Every array of a shard, if they are what its manifest entry says was written."""
+    if digest(shard[name] for name in entry["shapes"]) != entry["digest"]:
         raise InputError(f"{shard.path('*')} are damaged, or belong to another data set")
-    return arrays
+    return {name: StoredArray(shard.path(name)) for name in entry["shapes"]}

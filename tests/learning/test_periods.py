@@ -7,7 +7,7 @@ import pytest
 import ranwm
 from ransim_fast import FULL_BUFFER, InputError, Parameter, Scenario, Simulator, user_rule
 from ransim_fast.envs.cells import CellsEnv
-from ranwm.ran.data.pools import Part, history_before
+from ranwm.ran.data.pools import history_before, make_pools
 from ranwm.ran.variations import unvaried, widen
 
 TIMING = {"control.period_s": 0.3, "control.episode_s": 4}  # 14 steps, after 16 of warm-up
@@ -47,11 +47,12 @@ def test_models_learn_and_plan_at_another_period(run, refused):
     lines = "".join(f"{key} = {value}\n" for key, value in TIMING.items())
     Path("s.toml").write_text(f'extends = "factory"\n{lines}')
     run("collect --scenario s.toml --rule needs --episodes 1 --branches 2 --out data")
-    (shard,) = ranwm.load_dataset("data").shards
+    data = ranwm.load_dataset("data")
+    (shard,) = data.shards
     steps = shard["branch_seconds"]
     replay = Simulator(shard.scenario, shard.seeds, "needs")
     replay.run(shard["actions"][:, : steps[0]])
-    part = Part(shard.scenario, {"observations": shard["observations"]}, np.arange(1))
+    part = make_pools([data], ["observations"])[0][0].parts[0]
     seen = history_before(part, part.episodes, steps[:1])
     np.testing.assert_array_equal(seen, replay.history.observations)
     small = "--steps 1 --width 8 --members 1 --threads 1"

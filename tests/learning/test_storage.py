@@ -13,7 +13,7 @@ from ranwm.ran.control.baselines import PRETRAINED
 from ranwm.ran.data.dataset import array_names
 from ranwm.ran.models.causal import CausalModel
 from ranwm.runtime import storage
-from ranwm.runtime.shards import digest, read_checked
+from ranwm.runtime.shards import digest, open_checked
 
 
 def interrupt_after(monkeypatch, owner, name, calls):
@@ -141,7 +141,7 @@ def test_samples_stored_in_format_1_still_load_whole(run):
 
     recordings, manifest = load_recordings(samples / "adhoc-data")
     assert (
-        digest(recordings.episodes[0][name] for name in ARRAYS) == manifest["shards"][0]["digest"]
+        digest(recordings.episodes[0][name][:] for name in ARRAYS) == manifest["shards"][0]["digest"]
     )
     metrics = run_policy(samples / "policy", recordings.scenarios[0], [0])
     assert metrics["served_rounds"] == pytest.approx(expected["policy"])
@@ -153,7 +153,7 @@ def test_samples_that_name_a_trace_users_code_or_a_log_still_load_whole(run, exa
     shutil.copytree(examples, "examples")
     data = ranwm.load_dataset(samples / "traced-data")  # its trace is long gone
     assert data.scenarios[0].traces["ai"].file == "jobs.csv"
-    assert read_checked(data.shards[0], data.manifest["shards"][0])["actions"].shape == (1, 6, 5)
+    assert open_checked(data.shards[0], data.manifest["shards"][0])["actions"].shape == (1, 6, 5)
     for name in ("own-rule", "own-model"):
         episodes = ranwm.run_episodes(
             samples / name, data.scenarios[0].replace({"slices.ai.trace": False}), [0]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from ransim_fast.adhoc import AdHocScenario, Network
 from ranwm.runtime import storage
-from ranwm.runtime.shards import read_checked, read_shards
+from ranwm.runtime.shards import open_checked, read_shards
+from ranwm.runtime.stored_array import StoredArray
 
 KIND = "data set of ad hoc episodes"
 # Those of the state hold one more round than the others: the one after the last step.
@@ -33,9 +35,9 @@ class Recordings:
     """Episodes with equally many nodes, each as arrays by round."""
 
     scenarios: list[AdHocScenario]
-    episodes: list[dict[str, np.ndarray]]
+    episodes: Sequence[Mapping[str, np.ndarray | StoredArray]]
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
         return np.array([len(episode["heads"]) for episode in self.episodes])
 
@@ -59,8 +61,8 @@ class Recordings:
 
         def rounds(name: str) -> np.ndarray:
             pairs, later = zip(episodes, starts, strict=True), np.arange(1, steps + 1)
-            taken = [self.episodes[e][name].take(t + later, 0, mode="clip") for e, t in pairs]
-            return np.stack(taken, 1)
+            spans = [self.episodes[e][name][t : t + steps + 1] for e, t in pairs]
+            return np.stack([span.take(later, 0, mode="clip") for span in spans], 1)
 
         present = rounds("active") | (rounds("energy_j") == 0)
         return zip(rounds("position_m").astype(float), present, strict=True)
@@ -97,9 +99,9 @@ class Recordings:
 
 
 def load_recordings(folder: str | os.PathLike[str]) -> tuple[Recordings, dict[str, Any]]:
-    """A data set that `adhoc collect` wrote, read into memory, and its manifest."""
+    """A data set that `adhoc collect` wrote, and its manifest. The arrays stay on disk."""
     with storage.opened(Path(folder), KIND) as manifest:
         scenarios = [AdHocScenario.from_dict(table) for table in manifest["scenarios"]]
         shards = read_shards(Path(folder), manifest, scenarios)
-        episodes = [read_checked(*pair) for pair in zip(shards, manifest["shards"], strict=True)]
+        episodes = [open_checked(*pair) for pair in zip(shards, manifest["shards"], strict=True)]
         return Recordings([shard.scenario for shard in shards], episodes), manifest

@@ -6,9 +6,10 @@ import numpy as np
 
 from ransim_fast import Scenario
 from ranwm.ran.data.dataset import BRANCH_ARRAYS
-from ranwm.ran.data.pools import Pool, history_before
+from ranwm.ran.data.pools import Pool, history_before, pairs
 
 ARRAYS = ("observations", *BRANCH_ARRAYS)
+READ_WHOLE = ("branch_plans", "branch_costs", "branch_first")  # for each state
 
 
 class Forks(NamedTuple):
@@ -25,16 +26,17 @@ def draw_forks(pool: Pool, rng: np.random.Generator, count: int, weights: np.nda
     scenario = pool.parts[0].scenario
     branches = pool.parts[0].arrays["branch_plans"].shape[2]
     order = np.roll(np.arange(branches), rng.integers(branches))
-    pieces = []
+    first, pieces, others = int(order[0]), [], []
     for part, episodes in pool.draw(rng, count):
         arrays = part.arrays
-        states = rng.integers(len(arrays["branch_seconds"]), size=len(episodes))
-        history = history_before(part, episodes, arrays["branch_seconds"][states])
-        future = arrays["branch_first"][episodes, states]
-        if order[0]:
-            own = arrays["branch_others"][episodes, states, order[0] - 1]
-            future[:, scenario.shared_steps :, scenario.layout.steerable_columns] = own
-        plans, costs = (arrays[name][episodes, states] for name in ("branch_plans", "branch_costs"))
-        pieces.append((history, plans, costs, future))
+        states = rng.integers(len(part.forked_steps), size=len(episodes))
+        history = history_before(part, episodes, part.forked_steps[states])
+        places = pairs(episodes, states)
+        pieces.append((history, *(arrays[name].take(places) for name in READ_WHOLE)))
+        if first:
+            others.append(arrays["branch_others"].take([(*place, first - 1) for place in places]))
     history, plans, costs, future = map(np.concatenate, zip(*pieces, strict=True))
+    if first:
+        steerable = scenario.layout.steerable_columns
+        future[:, scenario.shared_steps :, steerable] = np.concatenate(others)
     return Forks(scenario, history, plans[:, order], costs[:, order], future[:, None], weights)

@@ -10,18 +10,20 @@ from ransim_fast import Scenario, cost
 from ransim_fast.sites import positions_m
 from ranwm.learning.holdout import is_held_out
 from ranwm.ran.data.dataset import Dataset
-from ranwm.runtime.shards import read_checked
+from ranwm.runtime.shards import open_checked
+from ranwm.runtime.stored_array import StoredArray
 
 VALIDATION_EVERY = 20  # episodes
 SHARDS_IN_A_BATCH = 16
 
 
 class Part(NamedTuple):
-    """Some episodes of a shard, with its arrays mapped."""
+    """Some episodes of a shard, whose arrays stay on disk."""
 
     scenario: Scenario
-    arrays: dict[str, np.ndarray]
+    arrays: dict[str, StoredArray]
     episodes: np.ndarray
+    forked_steps: np.ndarray
 
 
 @dataclass
@@ -44,15 +46,15 @@ def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[
     splits: tuple[dict[object, list[Part]], ...] = ({}, {})
     for dataset in datasets:
         for shard, entry in zip(dataset.shards, dataset.manifest["shards"], strict=True):
-            # In memory: a map holds a file open, and thousands of them pass the system's limit.
-            arrays = {k: array for k, array in read_checked(shard, entry).items() if k in names}
+            arrays = {k: array for k, array in open_checked(shard, entry).items() if k in names}
+            forked_steps = arrays["branch_seconds"][:] if "branch_seconds" in names else np.zeros(0)
             shapes = tuple(array.shape[2:] for array in arrays.values())
             unit_prices = repr(cost.prices(cost.unweighted(shard.scenario)))
             key = (positions_m(shard.scenario).tobytes(), unit_prices, shapes)
             held_out = is_held_out(shard.seeds, VALIDATION_EVERY)
             for split, chosen in zip(splits, (~held_out, held_out), strict=True):
                 if chosen.any():
-                    part = Part(shard.scenario, arrays, np.flatnonzero(chosen))
+                    part = Part(shard.scenario, arrays, np.flatnonzero(chosen), forked_steps)
                     split.setdefault(key, []).append(part)
     training, validation = (
         [Pool(parts, np.array([len(p.episodes) for p in parts], float)) for parts in split.values()]
@@ -69,5 +71,10 @@ def choose_pool(pools: list[Pool], rng: np.random.Generator) -> Pool:
 
 def history_before(part: Part, episodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The observations that a controller saw before deciding each scored step."""
-    rows = part.scenario.warmup_steps + steps[:, None] + np.arange(-part.scenario.history_steps, 0)
-    return part.arrays["observations"][episodes[:, None], rows.clip(0)]
+    length = part.scenario.history_steps
+    firsts = steps + (part.scenario.warmup_steps - length)
+    return part.arrays["observations"].stretches(pairs(episodes, firsts), length, axis=1)
+
+
+def pairs(episodes: np.ndarray, rows: np.ndarray) -> list[tuple[int, int]]:
+    return list(zip(episodes.tolist(), rows.tolist(), strict=True))

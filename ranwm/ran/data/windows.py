@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ransim_fast import Rule, Scenario
-from ranwm.ran.data.pools import Pool, history_before
+from ranwm.ran.data.pools import Pool, pairs
 
 ARRAYS = ("observations", "actions")
 
@@ -21,17 +21,18 @@ class Windows(NamedTuple):
 def draw_windows(
     pool: Pool, rng: np.random.Generator, count: int, rule: Rule, horizon_steps: int
 ) -> Windows:
-    pieces = []
+    scenario, pieces = pool.parts[0].scenario, []
+    history_steps = scenario.history_steps
+    length = history_steps + horizon_steps
     for part, episodes in pool.draw(rng, count):
-        actions = part.arrays["actions"]
-        steps = rng.integers(actions.shape[1] - horizon_steps + 1, size=len(episodes))
-        span = steps[:, None] + np.arange(-part.scenario.history_steps, horizon_steps)
-        theta = actions[episodes[:, None], span.clip(0)]
-        theta[span < 0] = rule.default  # as warm-up records it
-        future = part.arrays["observations"][
-            episodes[:, None], part.scenario.warmup_steps + span[:, -horizon_steps:]
-        ]
-        pieces.append((history_before(part, episodes, steps), theta, future))
+        observations, actions = (part.arrays[name] for name in ARRAYS)
+        firsts = rng.integers(actions.shape[1] - horizon_steps + 1, size=len(episodes))
+        firsts -= history_steps
+        theta = actions.stretches(pairs(episodes, firsts), length, axis=1)
+        theta[firsts[:, None] + np.arange(length) < 0] = rule.default  # as warm-up records it
+        with_warmup = pairs(episodes, part.scenario.warmup_steps + firsts)
+        pieces.append((observations.stretches(with_warmup, length, axis=1), theta))
     order = rng.permutation(count)  # members take consecutive parts of a batch
-    history, theta, future = (np.concatenate(p)[order] for p in zip(*pieces, strict=True))
-    return Windows(pool.parts[0].scenario, history, theta, future, int(rng.integers(2**62)))
+    rows, theta = (np.concatenate(p)[order] for p in zip(*pieces, strict=True))
+    history, future = np.split(rows, [history_steps], axis=1)
+    return Windows(scenario, history, theta, future, int(rng.integers(2**62)))

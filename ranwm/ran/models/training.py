@@ -194,7 +194,7 @@ class CausalTraining(Training):
         return recipes[0]["horizon_s"], any(recipe["per_cell"] for recipe in recipes)
 
     def default_steps(self) -> int:
-        states = len(self.training[0].parts[0].arrays["branch_seconds"])
+        states = len(self.training[0].parts[0].forked_steps)
         return max(MIN_STEPS, round(8 * self.cell_episodes() * states / self.cells_in_a_batch))
 
     def search(self) -> Search:
