@@ -21,12 +21,13 @@ from ranwm.ran.scenarios import load_scenarios, require_within_limits
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.variations import widen
 from ranwm.reporting.terminal import show_data_set as show
-from ranwm.runtime import seeds, storage
+from ranwm.runtime import locks, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.shards import write_dataset
 from ranwm.runtime.sources import digest_of
 
 
+@locks.holding
 def collect(
     episodes: int,
     out: Path,

@@ -10,7 +10,7 @@ from ranwm.ran.controllers import DEFAULT, load_shipped
 from ranwm.ran.player.page import recorded_page
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting import player
-from ranwm.runtime import seeds, storage
+from ranwm.runtime import locks, seeds, storage
 
 # Samples and iterations; None keeps a controller's own.
 BUDGETS = {
@@ -26,6 +26,7 @@ BUDGETS = {
 PLAYED = (DEFAULT, "causal-cell", "obs")
 
 
+@locks.holding
 def demo(
     out: Path | None = None,
     episodes: int = 12,

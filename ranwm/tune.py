@@ -18,7 +18,7 @@ from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.tuning import best_point, usual_generations
 from ranwm.ran.tuning_trials import Trials
 from ranwm.reporting.terminal import print_table
-from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime import locks, progress, seeds, storage
 from ranwm.runtime.threads import Workers
 from ranwm.runtime.workers import workers
 
@@ -26,6 +26,7 @@ EDGE = 0.01  # of a box's width
 CELL_EPISODES, FEWEST_EPISODES = 96 * STUDY_CELLS, 24
 
 
+@locks.holding
 def tune(
     rule: str,
     out: Path,

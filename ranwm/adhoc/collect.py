@@ -7,7 +7,7 @@ from typing import Any
 from ransim_fast.errors import refuse_past
 from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.terminal import show_data_set as show
-from ranwm.runtime import seeds
+from ranwm.runtime import locks, seeds
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard, digest, write_dataset
 
@@ -15,6 +15,7 @@ __all__ = ["collect", "show"]
 
 
 @noting_compilation
+@locks.holding
 def collect(
     episodes: int,
     out: Path,

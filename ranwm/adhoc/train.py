@@ -7,6 +7,7 @@ from ransim_fast import InputError
 from ransim_fast.errors import unknown, whole_number
 from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.terminal import show_training as show
+from ranwm.runtime import locks
 from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.threads import torch_threads
 
@@ -14,6 +15,7 @@ __all__ = ["show", "train"]
 
 
 @noting_compilation
+@locks.holding
 def train(
     data: Path,
     out: Path,

@@ -10,9 +10,11 @@ import msgspec
 from ransim_fast import InputError
 from ransim_fast.errors import whole_number
 from ranwm.logs.reports import print_left_out, print_scores
+from ranwm.runtime import locks
 from ranwm.runtime.jobs import TrainingJob
 
 
+@locks.holding
 def fit(
     file: Path,
     /,

@@ -15,7 +15,7 @@ from typing import IO, Any
 from ransim_fast import PHYSICS_VERSION, InputError, Scenario
 from ransim_fast.errors import unknown
 from ransim_fast.inputs.references import NotFound
-from ranwm.runtime import progress
+from ranwm.runtime import locks, progress
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -65,6 +65,15 @@ def read_json(path: Path) -> dict[str, Any]:
 def claim(folder: Path, job: Mapping[str, Any]) -> None:
     """Take an empty folder for `job`, or one in which the very same job was interrupted."""
     job = json.loads(json.dumps({"physics_version": PHYSICS_VERSION, **job}))
+    _require_free(folder, job)  # first, since a lock is a file in the folder
+    locks.hold(folder)
+    _require_free(folder, job)
+    if not (folder / UNFINISHED).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / UNFINISHED, job)
+
+
+def _require_free(folder: Path, job: Mapping[str, Any]) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"the output folder {folder} is a file")
     if (folder / UNFINISHED).exists():
@@ -80,13 +89,10 @@ def claim(folder: Path, job: Mapping[str, Any]) -> None:
         raise InputError(
             f"the output folder {folder} is not empty{whole}; choose another or remove it"
         )
-    else:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_json(folder / UNFINISHED, job)
 
 
 def _is_passing(path: Path) -> bool:
-    """A claim that was cut short, or the lock of a `--report` that is to go in the same folder."""
+    """A claim that was cut short, or a lock: the folder's, or that of a `--report` to go in it."""
     return path.match(f".{UNFINISHED}.*.partial") or path.match(".*.lock")
 
 
@@ -98,10 +104,11 @@ def finish(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
 
 
 def stage(verb: Callable[..., object], folder: Path, **options: Any) -> None:
-    """One step of a longer job, skipped if its folder is already whole."""
-    if not is_finished(folder) or (folder / UNFINISHED).exists():
-        progress.note(f"{verb.__name__}: {folder}")
-        verb(out=folder, **options)
+    """One step of a longer job, skipped if its folder is whole, or another run makes it so."""
+    with locks.locked(folder, waits=True):
+        if not is_finished(folder) or (folder / UNFINISHED).exists():
+            progress.note(f"{verb.__name__}: {folder}")
+            verb(out=folder, **options)
 
 
 def checkpointed(folder: Path, name: str, compute: Callable[[], Any]) -> dict[str, Any]:

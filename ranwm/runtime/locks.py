@@ -1,0 +1,59 @@
+"""Keeps two runs out of one output folder. The system frees a lock if its process dies."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from ransim_fast import InputError
+from ranwm.runtime import progress
+
+LOCK = ".job.lock"
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_of_verb: ContextVar[ExitStack | None] = ContextVar("locks of the running verb", default=None)
+
+
+def holding(verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Makes a verb hold the folder that it claims, until it returns or fails."""
+
+    @wraps(verb)
+    def held(*positional: Arguments.args, **named: Arguments.kwargs) -> Result:
+        with ExitStack() as stack:
+            stack.callback(_of_verb.reset, _of_verb.set(stack))
+            return verb(*positional, **named)
+
+    return held
+
+
+def hold(folder: Path) -> None:
+    """A verb without `holding`, such as a study, shares its folder and locks only its stages."""
+    if (stack := _of_verb.get()) is not None:
+        stack.enter_context(locked(folder))
+
+
+@contextmanager
+def locked(folder: Path, waits: bool = False) -> Iterator[None]:
+    """A thread may lock a folder that it already holds."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder.resolve() / LOCK
+    lock = filelock.FileLock(path, is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        if not waits:
+            raise InputError(
+                f"another run is working in {folder}; wait for it, or choose another folder"
+            ) from None
+        progress.note(f"waiting for another run, which is working in {folder}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+        if not lock.is_locked:
+            path.unlink(missing_ok=True)
