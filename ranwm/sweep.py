@@ -9,6 +9,7 @@ from typing import Any
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import whole_number
+from ransim_fast.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
@@ -21,7 +22,7 @@ from ranwm.ran.sweep_report import of_sweep
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
-from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime import locks, progress, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
@@ -30,6 +31,7 @@ SHOWN = ("on_time.", "sla_achieved.", "sla_violations.")  # of a row's keys, in 
 
 
 @exporting(of_sweep)
+@locks.holding
 def sweep(
     vary: Sequence[str],
     out: Path | None = None,
@@ -110,6 +112,7 @@ def sweep(
         "rows": rows,
         "descriptions": {name: description_of(own) for name, own in named.items()},
         "left_out": [f"{name}: {why}" for refused in refusals for name, why in refused.items()],
+        "hopeless": [sentence for scene in scenes for sentence in hopeless_slices(scene)],
     }
     shown = of_sweep(result)
     for name, content in {"sweep.csv": as_csv(shown), "sweep.html": as_figures(shown)}.items():
@@ -182,6 +185,8 @@ def show(result: dict[str, Any]) -> None:
             print(f"* {name} at {points}: {marks}")
     for line in result["left_out"]:
         print(f"left out, {line}")
+    for sentence in result["hopeless"]:
+        print(f"Note: {sentence}")
     print(f"Wrote {result['csv']} and {result['plot']}")
 
 

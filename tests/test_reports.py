@@ -100,6 +100,14 @@ def test_a_sweep_keeps_its_lines_apart_and_its_warnings(run, short):
         assert "left out" in text and "at 8 of 8 points: not tuned" in text
 
 
+def test_a_sweep_names_the_points_at_which_a_slice_is_hopeless(run, short):
+    line = f"sweep --vary slices.ai.deadline_s=0.005,0.6 --episodes 1 {short} --controllers needs"
+    (sentence,) = run(f"{line} --out out --table out/t.md")["hopeless"]
+    assert "=0.005" in sentence
+    for name in ("sweep.html", "t.md"):
+        assert "slice ai can never be on time" in Path("out", name).read_text()
+
+
 def test_a_sweep_draws_a_target_and_marks_who_missed_it(run):
     Path("a.toml").write_text('extends = "factory"\ncontrol.episode_s = 4')
     key = "slices.data.target_mbit_per_s=1,60"

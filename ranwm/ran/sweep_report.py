@@ -47,7 +47,7 @@ def of_sweep(result: dict[str, Any]) -> Report:
     retuned = ", with each fixed rule tuned afresh for it" * result["retuned"]
     about = f"{result['scenario']}: {paired_episodes(result)} at each point{retuned}"
     method = f"Gains are over {first}." + " In brackets: 95% intervals." * bool(with_intervals)
-    warnings = _warnings(rows, result["left_out"], names) + result.get("hopeless", [])
+    warnings = _warnings(rows, result["left_out"], names) + result["hopeless"]
     header = list(dict.fromkeys(key for row in result["rows"] for key in row))
     return Report(
         f"{', '.join(keys)} on {result['scenario']}",
