@@ -15,7 +15,7 @@ from ranwm.collect import collect
 from ranwm.ran.control.baselines import BASELINES
 from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.scenarios import load_scenarios
-from ranwm.runtime import seeds, storage
+from ranwm.runtime import locks, seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
 
@@ -32,6 +32,7 @@ class Track:
     members: int = 1
     width: int = 128
     more_steps: int = 0  # added after the first round, again and again, until likelihood levels off
+    muon: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ PRESETS = {
         24,
         25,
         {
-            "causal": Track(((360, 1500), (360, 2000))),
-            "causal-cell": Track(((480, 2000), (480, 3000))),
+            "causal": Track(((200, 300), (200, 500)), muon=True),
+            "causal-cell": Track(((240, 300), (160, 300), (200, 500)), muon=True),
         },
         30,
     ),
@@ -129,8 +130,9 @@ def study(
         size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
         storage.stage(tune, out / name, rule=rule, scenario=scenarios, **size, **where)
     for name in only or plan.tracks:
-        if not storage.is_finished(out / name):
-            _make_planner(name, plan.tracks[name], out, scenarios, seed, where, device)
+        with locks.locked(out / name, waits=True):
+            if not storage.is_finished(out / name):
+                _make_planner(name, plan.tracks[name], out, scenarios, seed, where, device)
     if only:
         return {"made": [str(out / name) for name in only]}
 
@@ -143,10 +145,12 @@ def study(
         samples=plan.test_samples,
         **where,
     )
-    storage.finish(out, "study", {"preset": asdict(plan), "result": result, **job})
+    with locks.locked(out, waits=True):
+        storage.finish(out, "study", {"preset": asdict(plan), "result": result, **job})
     return result
 
 
+@locks.holding
 def _make_general(
     preset: str, out: Path, seed: int, threads: int | None, device: str
 ) -> dict[str, Any]:
@@ -197,6 +201,7 @@ def _make_planner(
             seed=seed * 100 + key,
             threads=where["threads"],
             device=device,
+            muon=track.muon,
         )
         return folder
 
@@ -219,14 +224,11 @@ def _make_planner(
             made = storage.read_json(latest / storage.MANIFEST)
             if made["loss_before"]["likelihood"] - made["loss"]["likelihood"] < LEVELLED_OFF:
                 break
-    staging = out / "rounds" / f"{name}-final"
-    staging.mkdir(exist_ok=True)
-    for leftover in staging.iterdir():
+    for leftover in (out / name).glob(".*.partial"):
         leftover.unlink()
-    for path in latest.iterdir():
-        with storage.atomic(staging / path.name) as file:
+    for path in [*latest.glob("*.safetensors"), latest / storage.MANIFEST]:
+        with storage.atomic(out / name / path.name) as file:
             file.write(path.read_bytes())
-    staging.rename(out / name)
 
 
 def _collection(

@@ -17,7 +17,7 @@ from ranwm.ran.data.dataset import load_alike
 from ranwm.ran.models import own as own_models
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.reporting.terminal import show_training as show
-from ranwm.runtime import consent, storage
+from ranwm.runtime import consent, locks, storage
 from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.sources import digest_of
 from ranwm.runtime.threads import torch_threads
@@ -25,6 +25,7 @@ from ranwm.runtime.threads import torch_threads
 WIDTH = 128
 
 
+@locks.holding
 def train(
     data: Sequence[Path],
     model: str,
@@ -36,6 +37,7 @@ def train(
     seed: int = 0,
     threads: int | None = None,
     device: str = "cpu",
+    muon: bool = False,
 ) -> dict[str, Any]:
     """Train a world model, and store it with a CEM planner as a controller.
 
@@ -50,11 +52,14 @@ def train(
         seed: Of the first weights and of the batches.
         threads: Every core if unset.
         device: Where to train: cpu, cuda, or any other that torch has.
+        muon: Train causal with Muon, in a quarter of the steps. It suits hundreds of episodes.
     """
     job = TrainingJob("train", locals())
     datasets = load_alike([data] if isinstance(data, str | Path) else data)
     if whole_number("width", width, 8, 1024) % 4:
         raise InputError(f"width must be a multiple of 4, not {width}")
+    if muon and model != "causal":
+        raise InputError(f"muon is for the causal model, not {model}")
 
     sources = [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets]
     job.settings |= {"data": sources, "start_digest": digest_of(start_from)}
@@ -84,7 +89,7 @@ def train(
             seen |= set(earlier.seen_seeds)
             known += [earlier.experience] if earlier.experience else []
         with torch_threads(job.threads):
-            training = TRAININGS[model](datasets, seed, members, width, earlier or None)
+            training = TRAININGS[model](datasets, seed, members, width, earlier or None, muon)
             job.claim()
             result = training.fit(steps or training.default_steps(), job.folder, place)
         shape = asdict(training.model.shape)

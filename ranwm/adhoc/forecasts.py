@@ -31,7 +31,8 @@ def examine(
     policies: Mapping[str, Any], scenario: AdHocScenario, seed: int, starts: int
 ) -> Iterator[Sample]:
     """Models are told the actions to come. A flat one is left out at sizes other than its own."""
-    recordings = Recordings([scenario], [record(scenario, seed, None, SAVINGS_SHARE / 2)])
+    recorded = record(scenario, seed, None, SAVINGS_SHARE / 2)
+    recordings = Recordings([scenario], [recorded])
     horizon = AHEAD[-1]
     last = recordings.lengths[0] - horizon
     if last <= PAST_ROUNDS:
@@ -41,7 +42,7 @@ def examine(
         past = recordings.cut(episode, episode + start - PAST_ROUNDS, PAST_ROUNDS)
         truth = recordings.cut(episode, episode + start, horizon)
         while simulator.round < start:
-            simulator.step(recordings.episodes[0]["heads"][None, simulator.round])
+            simulator.step(recorded["heads"][None, simulator.round])
         now = truth.networks[0]
         forecasts = {
             "persistence": [now] * horizon,

@@ -6,9 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ranwm.learning.products import affine
+
+HEADS = 4
+FEW_TOKENS = 10
+
 
 class Linear(nn.Module):
-    """(members, ..., inputs) to (members, ..., outputs). A gain of 0 starts it at zero."""
+    """(members, ..., inputs) to (members, ..., outputs). A gain of 0 starts it at zero.
+
+    It works in the precision of its input.
+    """
 
     def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
@@ -16,8 +24,10 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.reshape(len(x), -1, x.shape[-1]).expand(len(self.weight), -1, -1)
-        return torch.baddbmm(self.bias, rows, self.weight).unflatten(1, x.shape[1:-1])
+        weight, rows = self.weight, x.reshape(x.shape[0], -1, x.shape[-1])
+        if rows.shape[0] != weight.shape[0]:
+            rows = rows.expand(weight.shape[0], -1, -1)
+        return affine(rows, weight, self.bias).view(rows.shape[0], *x.shape[1:-1], -1)
 
 
 class Attention(nn.Module):
@@ -29,10 +39,24 @@ class Attention(nn.Module):
         self.merge = Linear(members, width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = self.query_key_value(x).flatten(0, -3).unflatten(-1, (3, 4, -1))
-        query, key, value = (part.transpose(1, 2) for part in parts.unbind(2))
-        mixed = F.scaled_dot_product_attention(query, key, value)
-        return self.merge(mixed.transpose(1, 2).reshape(x.shape))
+        parts = self.query_key_value(x).flatten(0, -3).unflatten(-1, (3, HEADS, -1)).unbind(2)
+        if x.shape[-2] <= FEW_TOKENS or torch.is_grad_enabled():
+            mixed = _all_heads_at_once(*(part.flatten(1, 2) for part in parts))
+        else:
+            query, key, value = (part.transpose(1, 2) for part in parts)
+            mixed = F.scaled_dot_product_attention(query, key, value).transpose(1, 2)
+        return self.merge(mixed.reshape(x.shape))
+
+
+def _all_heads_at_once(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Over (batch, tokens × heads, width), with other heads masked out.
+
+    torch's kernel is made for long sequences, and is ten times slower when oneDNN multiplies.
+    """
+    head = torch.arange(query.shape[1]) % HEADS
+    mask = torch.where(head[:, None] == head, 0, -math.inf).to(query.dtype)
+    scores = torch.baddbmm(mask, query, key.mT, alpha=query.shape[-1] ** -0.5)
+    return scores.float().softmax(-1).to(value.dtype) @ value  # four times quicker in float32
 
 
 def mlp(members: int, inputs: int, hidden: int, outputs: int, gain: float = 1.0) -> nn.Sequential:

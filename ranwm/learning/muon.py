@@ -22,12 +22,13 @@ def quickest_precision(device: torch.device) -> torch.dtype:
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        is_native = is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # it may be capped
     return torch.bfloat16 if is_native else torch.float32
 
 
 def is_for(parameter: Tensor) -> bool:
-    """Biases and thin matrices are left to AdamW."""
-    return parameter.ndim == 2 and min(parameter.shape) >= SMALLEST_SIDE
+    """Biases and thin matrices are left to AdamW. An ensemble's matrices may be stacked."""
+    return parameter.ndim >= 2 and min(parameter.shape[-2:]) >= SMALLEST_SIDE
 
 
 @torch.no_grad()
@@ -39,9 +40,11 @@ def step(with_momenta: Iterable[tuple[Tensor, Tensor]], rate: float, decay: floa
             by_shape[matrix.shape].append((matrix, nesterov))
     for shape, alike in by_shape.items():
         matrices, directions = zip(*alike, strict=True)
-        moves = _orthogonal(torch.stack(directions).to(quickest_precision(matrices[0].device)))
-        for matrix, move in zip(matrices, moves.float(), strict=True):
-            matrix.mul_(1 - rate * decay).sub_(move, alpha=rate * ADAM_RMS * max(shape) ** 0.5)
+        stacked = torch.stack(directions).to(quickest_precision(matrices[0].device))
+        moves = _orthogonal(stacked.flatten(0, -3)).float().unflatten(0, stacked.shape[:-2])
+        size = rate * ADAM_RMS * max(shape[-2:]) ** 0.5
+        for matrix, move in zip(matrices, moves, strict=True):
+            matrix.mul_(1 - rate * decay).sub_(move, alpha=size)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

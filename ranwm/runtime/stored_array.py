@@ -31,7 +31,9 @@ class StoredArray:
     def __getitem__(self, rows: slice) -> np.ndarray:
         """Consecutive rows of the first axis."""
         start, stop, _ = rows.indices(len(self))
-        return self.stretches([(start,)], max(0, stop - start), axis=0)[0]
+        taken = np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
+        self._fill([((start,), taken)])
+        return taken
 
     def stretches(self, starts: Sequence[Sequence[int]], length: int, axis: int) -> np.ndarray:
         """`array[..., i : i + length]` for each start, which has an index for each axis to `axis`.

@@ -85,6 +85,17 @@ def test_the_cost_is_the_same_on_tensors_and_arrays(nominal):
         np.testing.assert_allclose(tensors[name], array, rtol=1e-5)
 
 
+@pytest.mark.parametrize("delay_s", [0, 3])
+def test_causal_trains_on_the_cost_that_it_plans_by(nominal, delay_s):
+    scenario = nominal.replace({"control.delay_s": delay_s})
+    model, history, plans = setting(scenario, "causal", per_cell=True)
+    context = model.read(scenario, history.observations)
+    steered = model.steer(context, model.unit(plans))
+    planned = cost.horizon_cost(cost.unweighted(scenario), model.cost_means(context, steered))
+    expected = torch.stack(list(planned.values()), dim=-1)
+    torch.testing.assert_close(model.unit_costs(context, steered), expected)
+
+
 def test_latent_sees_only_targets_and_tells_cells_apart(nominal):
     model, history, plans = setting(nominal, "latent")
     latent, changed = model.encode(nominal, history), history.observations.copy()
@@ -146,6 +157,22 @@ def test_likelihoods_match_scipy():
     shape = stock.shape().item()
     density = positive * stats.gamma.pdf(x[1:], shape, scale=stock.mean().item() / positive / shape)
     np.testing.assert_allclose(stock.log_likelihood(x).exp(), [1 - positive, *density], rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", TRAININGS)
+def test_a_loss_in_bfloat16_has_the_gradient_of_float32s(run, short, family):
+    run(f"collect --episodes 2 --branches 2 {short} --out data")
+    training = TRAININGS[family]([load_dataset("data")], 0, 1, 16, None)
+    model, batch = training.model, training.batch(training.training, "train", 0)
+    gradients = []
+    for precision in (torch.float32, torch.bfloat16):
+        model.zero_grad()
+        sum(model.loss(batch, precision).values()).backward()
+        gradients.append(
+            torch.cat([p.grad.ravel() for p in model.parameters() if p.grad is not None])
+        )
+    exact, rounded = gradients
+    assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
 
 
 @pytest.mark.parametrize("family", TRAININGS)

@@ -1,19 +1,29 @@
 import json
 import shutil
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
+import numpy as np
 import pytest
 
 import ranwm
+from ransim_fast import InputError
 from ranwm import collect
 from ranwm.adhoc.model.recordings import ARRAYS, load_recordings
 from ranwm.adhoc.policies import run_policy
 from ranwm.learning import loop
 from ranwm.ran.control.baselines import PRETRAINED
+from ranwm.ran.data import forks
 from ranwm.ran.data.dataset import array_names
+from ranwm.ran.data.pools import make_pools
 from ranwm.ran.models.causal import CausalModel
-from ranwm.runtime import storage
+from ranwm.runtime import progress, storage
 from ranwm.runtime.shards import digest, open_checked
+from ranwm.runtime.stored_array import StoredArray
 
 
 def interrupt_after(monkeypatch, owner, name, calls):
@@ -56,10 +66,15 @@ def test_an_interrupted_collection_resumes_to_the_same_digest(run, refused, monk
     assert "not empty" in refused(f"{line} --out parts")
 
 
-@pytest.mark.parametrize(("loss", "calls"), [("loss", 24 + 5), ("proposal_loss", 2)])
-def test_interrupted_training_resumes_to_the_same_weights(run, short, monkeypatch, loss, calls):
+@pytest.mark.parametrize(
+    ("loss", "calls", "size"),
+    [("loss", 24 + 5, "16"), ("proposal_loss", 2, "16"), ("loss", 24 + 5, "32 --muon")],
+)
+def test_interrupted_training_resumes_to_the_same_weights(
+    run, short, monkeypatch, loss, calls, size
+):
     run(f"collect --episodes 4 {short} --branches 3 --out data")
-    line = "train --data data --model causal --steps 8 --width 16"
+    line = f"train --data data --model causal --steps 8 --width {size}"
     run(f"{line} --out whole")
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     interrupt_after(monkeypatch, CausalModel, loss, calls)
@@ -71,6 +86,57 @@ def test_interrupted_training_resumes_to_the_same_weights(run, short, monkeypatc
         Path("parts/weights.safetensors").read_bytes()
         == Path("whole/weights.safetensors").read_bytes()
     )
+
+
+def test_a_second_run_is_kept_out_of_a_folder_and_a_stage_waits(run, monkeypatch):
+    real, entered, may_go_on, simulated = collect.simulate, Event(), Event(), []
+
+    def slow(*arguments):
+        simulated.append(arguments)
+        entered.set()
+        assert may_go_on.wait(60)
+        return real(*arguments)
+
+    monkeypatch.setattr(collect, "simulate", slow)
+    monkeypatch.setattr(progress, "note", lambda text: "waiting" in text and may_go_on.set())
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(collect.collect, 1, Path("out"))
+        assert entered.wait(60)
+        line = [sys.executable, "-m", "ranwm", "collect", "--episodes", "1", "--out", "out"]
+        second = subprocess.run(line, capture_output=True, text=True)
+        storage.stage(collect.collect, Path("out"), episodes=1)
+    assert second.returncode == 2 and "another run is working in out" in second.stderr
+    assert first.result()["episodes"] == len(simulated) == 1
+    assert not list(Path("out").glob(".*"))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_stored_array_reads_what_indexing_gives(tmp_path, order):
+    whole = np.arange(60, dtype=np.float32).reshape(3, 5, 4).copy(order)
+    np.save(path := tmp_path / "a.npy", whole)
+    stored, equal = StoredArray(path), np.testing.assert_array_equal
+    equal(stored[1:9], whole[1:])
+    equal(stored.take([(2, 4), (0, 1)]), whole[[2, 0], [4, 1]])
+    equal(
+        stored.stretches([(2, 2), (1, -1), (1, -3)], 3, axis=1),
+        whole[[[2], [1], [1]], [[2, 3, 4], [0, 0, 1], [0, 0, 0]]],
+    )
+    if order == "C":
+        cut_short(path)
+        with pytest.raises(InputError, match="cut short while it was in use"):
+            stored[2:]
+
+
+def test_training_keeps_no_data_in_memory(run):
+    run("collect --episodes 6 --branches 16 --out data")
+    data = ranwm.load_dataset("data")
+    tracemalloc.start()
+    pools, _ = make_pools([data], forks.ARRAYS)
+    batch = forks.draw_forks(pools[0], np.random.default_rng(0), 2, np.ones(5))
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(batch.history) == 2
+    assert peak_bytes < sum(path.stat().st_size for path in Path("data").iterdir()) / 10
 
 
 def test_a_job_killed_as_it_finishes_resumes(run, refused, short, monkeypatch):
@@ -141,7 +207,8 @@ def test_samples_stored_in_format_1_still_load_whole(run):
 
     recordings, manifest = load_recordings(samples / "adhoc-data")
     assert (
-        digest(recordings.episodes[0][name][:] for name in ARRAYS) == manifest["shards"][0]["digest"]
+        digest(recordings.episodes[0][name][:] for name in ARRAYS)
+        == manifest["shards"][0]["digest"]
     )
     metrics = run_policy(samples / "policy", recordings.scenarios[0], [0])
     assert metrics["served_rounds"] == pytest.approx(expected["policy"])

@@ -64,7 +64,8 @@ class Planner(Controller):
         familiarity = self.familiarity(scenario)
         tuned = self.baseline_theta(scenario)
         plans = self.search.samples if self.search.iterations else 1
-        size = max(1, CELL_PLANS_AT_ONCE // (plans * scenario.cells))
+        at_once = getattr(self.model, "cell_plans_at_once", CELL_PLANS_AT_ONCE)
+        size = max(1, at_once // (plans * scenario.cells))
         return [
             PlanState.start(
                 told, seeds[first : first + size], self.rule, tuned, self.search, familiarity

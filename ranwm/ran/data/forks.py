@@ -17,7 +17,7 @@ class Forks(NamedTuple):
     history: np.ndarray  # (states, history_steps, fields)
     plans: np.ndarray  # (states, plans, 2, 1 or cells, P)
     costs: np.ndarray  # (states, plans, cells, components), at weight 1
-    futures: np.ndarray  # (states, 1, horizon_steps, fields), under the first plan
+    futures: np.ndarray  # (states, horizon_steps, fields), under the first plan
     weights: np.ndarray  # (components,): how much an error in each matters
 
 
@@ -39,4 +39,4 @@ def draw_forks(pool: Pool, rng: np.random.Generator, count: int, weights: np.nda
     if first:
         steerable = scenario.layout.steerable_columns
         future[:, scenario.shared_steps :, steerable] = np.concatenate(others)
-    return Forks(scenario, history, plans[:, order], costs[:, order], future[:, None], weights)
+    return Forks(scenario, history, plans[:, order], costs[:, order], future, weights)

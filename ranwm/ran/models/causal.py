@@ -24,6 +24,7 @@ from ranwm.learning.distributions import (
     positive_mean,
 )
 from ranwm.learning.layers import Linear, mlp, normalise
+from ranwm.learning.products import affine
 from ranwm.ran.data.forks import Forks
 from ranwm.ran.models.base import LearnedModel, Shape
 from ranwm.ran.models.fork_loss import fork_errors
@@ -34,6 +35,7 @@ TRUNK_LAYERS = 2
 MESSAGE = 16
 FAMILIES: Families = {"count": NegativeBinomial, "log": HurdleGamma, "linear": Gaussian}
 DIFFERENCE_WEIGHT = 20.0
+STRAIN_WEIGHT = 1e-4  # keeps proposed plans off the walls of the box, where no gradient moves them
 QUIET_COST = 0.05  # of a cell and component for a second; below it, noise stops shrinking
 
 
@@ -49,6 +51,10 @@ class Context(NamedTuple):
 
 
 class CausalModel(LearnedModel):
+    cost_places: Tensor  # among the steered fields, of those that the cost reads
+    cost_outputs: Tensor  # among the head's outputs, of their means
+    cell_plans_at_once = 12_000  # its head is so light that Python's share outweighs the cache
+
     def __init__(self, shape: Shape, scenario: Scenario, box: Rule) -> None:
         super().__init__(shape, scenario, box)
         members, width, targets = shape.members, shape.width, scenario.layout.targets
@@ -60,7 +66,10 @@ class CausalModel(LearnedModel):
         self.traffic_heads = Heads(self.scales, [f for f in targets if f.exogenous], FAMILIES)
         self.steered_heads = Heads(self.scales, [f for f in targets if not f.exogenous], FAMILIES)
         self.cost_fields = cost.cost_fields(scenario)
-        self.cost_places = torch.tensor([self.steered_heads.place[f] for f in self.cost_fields])
+        places = torch.tensor([self.steered_heads.place[f] for f in self.cost_fields])
+        outputs = places[:, None] + RAW * len(self.steered_heads) * torch.arange(self.later_steps)
+        self.register_buffer("cost_places", places, persistent=False)
+        self.register_buffer("cost_outputs", outputs.flatten(), persistent=False)
 
         inputs = scenario.history_steps * len(self.scales.fields) + 1
         self.embed = mlp(members, inputs, width, width)
@@ -88,10 +97,12 @@ class CausalModel(LearnedModel):
             members * width, len(cost.weights(scenario)), box.size, shape.per_cell
         )
 
-    def read(self, scenario: Scenario, observations: np.ndarray) -> Context:
+    def read(
+        self, scenario: Scenario, observations: np.ndarray, precision: torch.dtype = torch.float32
+    ) -> Context:
         """The trunk. The commands in the observations say all that past θ could."""
-        inputs = self.scales(by_cell(scenario.layout, torch.tensor(observations)))
-        links = torch.tensor(coupling(scenario)) / 3
+        inputs = self.scales(by_cell(scenario.layout, torch.tensor(observations))).to(precision)
+        links = (torch.tensor(coupling(scenario)) / 3).to(precision)
         crowding = links.sum(1, keepdim=True).expand(len(inputs), -1, -1)
         x = self.embed(torch.cat([inputs.transpose(1, 2).flatten(2), crowding], dim=-1)[None])
         for layer in self.trunk:
@@ -104,14 +115,14 @@ class CausalModel(LearnedModel):
             links,
             x,
             self.modulate(x).unsqueeze(-2).chunk(3, dim=-1),
-            self.traffic_out(x).unflatten(-1, shape),
-            self.base_out(x).unflatten(-1, shape),
+            self.traffic_out(x).float().unflatten(-1, shape),
+            self.base_out(x).float().unflatten(-1, shape),
         )
 
     def steer(self, context: Context, unit_plans: Tensor) -> Tensor:
         """The head: (episodes, plans, 2, groups, P) to (members, episodes, cells, plans, width)."""
         shift, gain, late_shift = context.modulation
-        plans = 6 * unit_plans.permute(0, 3, 1, 2, 4).flatten(-2) - 3
+        plans = (6 * unit_plans.permute(0, 3, 1, 2, 4).flatten(-2) - 3).to(shift.dtype)
         x = F.silu(torch.addcmul(shift, 1 + gain, self.plan_in(plans[None])))
         sent = self.send(x)
         heard = (context.coupling @ sent.flatten(-2)).view(sent.shape)
@@ -119,50 +130,62 @@ class CausalModel(LearnedModel):
         return x + F.silu(self.second(x))
 
     def cost_means(self, context: Context, steered: Tensor) -> dict[str, Tensor]:
-        """Means of just the fields that the cost reads: (members, episodes, plans, steps, cells).
+        """Means of the fields that the cost reads: (members, episodes, plans, steps, cells)."""
+        inside, later = self._cost_means(context, steered)
+        means = torch.cat([inside.expand(-1, -1, -1, -1, -1, later.shape[-1]), later], dim=2)
+        return self._by_name(means.permute(1, 0, 3, 5, 2, 4), cell_axis=-1)
+
+    def unit_costs(self, context: Context, steered: Tensor) -> Tensor:
+        """`cost.horizon_cost` at weight 1: (members, episodes, plans, cells, components)."""
+        inside, later = self._cost_means(context, steered)
+        totals, last = (
+            self._by_name(own.transpose(0, 1), cell_axis=-2)
+            for own in (inside.sum(2) + later.sum(2), later[:, :, -1])
+        )
+        unweighted = cost.unweighted(context.scenario)
+        costs, charges = cost.stage_cost(unweighted, totals), cost.terminal_charge(unweighted, last)
+        whole = [own + charges[name] if name in charges else own for name, own in costs.items()]
+        return torch.stack(whole).permute(1, 2, 4, 3, 0)
+
+    def _cost_means(self, context: Context, steered: Tensor) -> tuple[Tensor, Tensor]:
+        """Inside the delay and after it: (members, fields, steps, episodes, cells, 1 or plans).
 
         Plans stay last in memory, where the cost's arithmetic is quickest.
         """
         members, episodes, cells, plans, _ = steered.shape
-        shape = (self.later_steps, RAW, -1)
         weight, bias = (
-            tensor.unflatten(-1, shape)[..., 0, self.cost_places].mT.flatten(-2)
+            tensor.index_select(-1, self.cost_outputs)
             for tensor in (self.steered_out.weight, self.steered_out.bias)
         )
-        change = torch.baddbmm(bias, steered.flatten(1, 3), weight).mT.contiguous()
+        change = affine(steered.flatten(1, 3), weight, bias).float().mT.contiguous()
         change = change.view(members, -1, self.later_steps, episodes, cells, plans)
-        base = context.base[..., 0, self.cost_places].permute(0, 4, 3, 1, 2).unsqueeze(-1)
+        base = context.base[..., 0, :].permute(0, 4, 3, 1, 2).index_select(1, self.cost_places)
+        inside, later = base.unsqueeze(-1).split([self.shared_steps, self.later_steps], dim=2)
         scale = self.steered_heads.scale(cells)[self.cost_places].view(-1, 1, 1, 1, 1)
-        inside = positive_mean(base[:, :, : self.shared_steps], scale).expand(
-            -1, -1, -1, -1, -1, plans
-        )
-        later = positive_mean(base[:, :, self.shared_steps :] + change, scale)
-        means = torch.cat([inside, later], dim=2).permute(1, 0, 3, 5, 2, 4).unbind()
+        return positive_mean(inside, scale), positive_mean(later + change, scale)
+
+    def _by_name(self, means: Tensor, cell_axis: int) -> dict[str, Tensor]:
+        """Each cell forecasts the cloud's fields, and all take the mean of those forecasts."""
         return {
-            name: mean.mean(-1, keepdim=True) if name in CLOUD_NAMES else mean
-            for name, mean in zip(self.cost_fields, means, strict=True)
+            name: mean.mean(cell_axis, keepdim=True) if name in CLOUD_NAMES else mean
+            for name, mean in zip(self.cost_fields, means.unbind(), strict=True)
         }
 
-    def unit_costs(self, context: Context, steered: Tensor) -> Tensor:
-        """The implied cost at weight 1: (members, episodes, plans, cells, components)."""
-        costs = cost.horizon_cost(
-            cost.unweighted(context.scenario), self.cost_means(context, steered)
-        )
-        return torch.stack(list(costs.values()), dim=-1)
-
-    def loss(self, batch: Forks) -> dict[str, Tensor]:
-        """Likelihood on a few branches, and squared error on all the branches' cost differences."""
+    def loss(self, batch: Forks, precision: torch.dtype = torch.float32) -> dict[str, Tensor]:
+        """Likelihood on the first branch, and squared error on all branches' cost differences."""
         layout = batch.scenario.layout
-        context = self.read(batch.scenario, batch.history)
+        context = self.read(batch.scenario, batch.history, precision)
         steered = self.steer(context, self.unit(batch.plans))
 
-        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, few, steps, ...)
-        raw = self._steered_raw(context, steered[:, :, :, : observed.shape[1]])
-        inside, first = context.base.transpose(2, 3)[:, :, : self.shared_steps], observed[:, 0]
-        likelihood = self.traffic_heads.loss(context.traffic.transpose(2, 3), first) / 4
-        likelihood += self.steered_heads.loss(raw, observed[:, :, self.shared_steps :]) / 2
-        if self.shared_steps:
-            likelihood += self.steered_heads.loss(inside, first[:, : self.shared_steps]) / 4
+        observed = by_cell(layout, torch.as_tensor(batch.futures))  # (episodes, steps, cells, ...)
+        change = self._change(steered[:, :, :, 0])
+        raw = context.base + F.pad(change, (0, 0, 0, 0, self.shared_steps, 0))
+        # A quarter of the likelihood is the traffic's, a quarter is inside the delay, half after.
+        shares = [1 / 4 / max(self.shared_steps, 1)] * self.shared_steps
+        shares += [1 / 2 / self.later_steps] * self.later_steps
+        by_step = self.horizon_steps * torch.tensor(shares)[:, None, None]
+        likelihood = self.traffic_heads.loss(context.traffic.transpose(2, 3), observed) / 4
+        likelihood += self.steered_heads.loss(raw.transpose(2, 3), observed, by_step)
 
         later_s = self.later_steps * batch.scenario.control.period_s
         units = torch.as_tensor(batch.weights) * layout.cells / later_s
@@ -175,7 +198,9 @@ class CausalModel(LearnedModel):
             "level": DIFFERENCE_WEIGHT / 2 / level.shape[2] * level.sum(-1).mean(),
         }
 
-    def proposal_loss(self, batch: Forks, weights: np.ndarray) -> dict[str, Tensor]:
+    def proposal_loss(
+        self, batch: Forks, weights: np.ndarray, strain_weight: float = STRAIN_WEIGHT
+    ) -> dict[str, Tensor]:
         """The implied cost of the proposed plans, under `weights` (episodes, components)."""
         with torch.no_grad():
             context = self.read(batch.scenario, batch.history)
@@ -183,7 +208,10 @@ class CausalModel(LearnedModel):
         plans, strain = self.proposal(context.features, context.coupling, prices)
         costs = self.unit_costs(context, self.steer(context, plans[:, None]))
         shares = prices / prices.sum(-1, keepdim=True).clamp(min=1e-12)
-        return {"cost": (costs.sum((2, 3)) * shares).sum(-1).mean(), "strain": strain}
+        return {
+            "cost": (costs.sum((2, 3)) * shares).sum(-1).mean(),
+            "strain": strain_weight * strain,
+        }
 
     @torch.inference_mode()
     def encode(self, scenario: Scenario, history: History) -> Context:
@@ -214,6 +242,8 @@ class CausalModel(LearnedModel):
 
     def _steered_raw(self, context: Context, steered: Tensor) -> Tensor:
         """After the delay: (members, episodes, plans, steps, cells, RAW, steerable fields)."""
-        change = self.steered_out(steered).unflatten(-1, (self.later_steps, RAW, -1))
-        raw = context.base[:, :, :, None, self.shared_steps :] + change
+        raw = context.base[:, :, :, None, self.shared_steps :] + self._change(steered)
         return raw.permute(0, 1, 3, 4, 2, 5, 6)
+
+    def _change(self, steered: Tensor) -> Tensor:
+        return self.steered_out(steered).float().unflatten(-1, (self.later_steps, RAW, -1))

@@ -102,7 +102,7 @@ class Heads:
     def scale(self, cells: int) -> Tensor:
         return self.scales.for_cells(cells)[self.source]
 
-    def loss(self, raw: Tensor, observed: Tensor) -> Tensor:
+    def loss(self, raw: Tensor, observed: Tensor, weights: Tensor | None = None) -> Tensor:
         """Mean negative log-likelihood of `observed` (..., cells, entity fields)."""
         cells, sizes = observed.shape[-2], list(self._runs.values())
         parts = [*raw.unbind(-2), self.scale(cells), observed[..., self.source]]
@@ -110,7 +110,8 @@ class Heads:
         total = raw.new_zeros(())
         for key, run in zip(self._runs, runs, strict=True):
             *parameters, values = (part.contiguous() for part in run)
-            total = total + self.families[key](*parameters).log_likelihood(values).sum()
+            each = self.families[key](*parameters).log_likelihood(values)
+            total = total + (each if weights is None else each * weights).sum()
         return -total * RAW / raw.numel()
 
     def distribution(self, name: str, raw: Tensor, cells: int) -> Distribution:

@@ -85,20 +85,22 @@ class LatentModel(LearnedModel):
                 f"so it cannot run on the {scenario.cells} of scenario {scenario.name}"
             )
 
-    def loss(self, batch: Windows) -> dict[str, Tensor]:
+    def loss(self, batch: Windows, precision: torch.dtype = torch.float32) -> dict[str, Tensor]:
         history_steps, horizon_steps = self.scenario.history_steps, self.horizon_steps
         rows = torch.as_tensor(np.concatenate([batch.history, batch.future], axis=1))
         observed = self.dealt(by_cell(batch.scenario.layout, rows))
-        now = self._latent(observed[:, :, :history_steps])
-        predicted = self._roll(now, self.dealt(self.unit(batch.theta))[:, :, history_steps:])
 
         # One step of the horizon is encoded for each batch, at a third of the cost of all.
         ahead = batch.seed % horizon_steps + 1
-        later = self._latent(observed[:, :, ahead : ahead + history_steps])
+        both = torch.cat([observed[:, :, t : t + history_steps] for t in (0, ahead)], dim=1)
+        now, later = self._latent(both, precision).chunk(2, dim=1)
+        theta = self.dealt(self.unit(batch.theta))[:, :, history_steps:]
+        predicted = self._roll(now, theta, precision)
         generator = torch.Generator().manual_seed(batch.seed)
-        reconstruction = self.heads.loss(self._decode(now), observed[:, :, history_steps - 1])
+        of_now, of_predicted = (self._decode(own.to(precision)) for own in (now, predicted))
+        reconstruction = self.heads.loss(of_now, observed[:, :, history_steps - 1])
         return {
-            "likelihood": self.heads.loss(self._decode(predicted), observed[:, :, history_steps:]),
+            "likelihood": self.heads.loss(of_predicted, observed[:, :, history_steps:]),
             "reconstruction": RECONSTRUCTION_WEIGHT * reconstruction,
             "jepa": JEPA_WEIGHT * (predicted[:, :, ahead - 1] - later).square().mean(),
             "sigreg": SIGREG_WEIGHT * sigreg(torch.stack([now, later]), generator),
@@ -117,25 +119,28 @@ class LatentModel(LearnedModel):
             self.heads, lambda name: raw[..., self.heads.place[name]], self.scenario.cells
         )
 
-    def _latent(self, observed: Tensor) -> Tensor:
+    def _latent(self, observed: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         """(members, batch, steps, cells, entity fields), pooled through a CLS token."""
-        inputs = self.scales(observed).transpose(-2, -3)
+        inputs = self.scales(observed).to(precision).transpose(-2, -3)
         cells = self.embed_cell(inputs[..., self.in_cell].flatten(-2))
         cloud = self.embed_cloud(inputs[..., :1, :, -len(CLOUD_NAMES) :].flatten(-2))
-        x = torch.cat([torch.zeros_like(cloud), cells, cloud], dim=-2) + self.places
+        x = torch.cat([torch.zeros_like(cloud), cells, cloud], dim=-2) + self.places.to(precision)
         for layer, (attention, feed) in enumerate(zip(self.attention, self.mlps, strict=True)):
             x = x + attention(normalise(x))
             x = x[..., :1, :] if layer == LAYERS - 1 else x  # only the CLS token is read
             x = x + feed(normalise(x))
-        return self.project(normalise(x[..., 0, :]))
+        return self.project(normalise(x[..., 0, :])).float()
 
-    def _roll(self, latent: Tensor, theta: Tensor) -> Tensor:
+    def _roll(
+        self, latent: Tensor, theta: Tensor, precision: torch.dtype = torch.float32
+    ) -> Tensor:
         """θ (..., steps, P) in the unit box to latents (..., steps, width)."""
         latents = []
         for own in theta.unbind(-2):
-            latent = latent + self.predictor(torch.cat([latent, 4 * own - 2], dim=-1))
+            latent = latent + self.predictor(torch.cat([latent, 4 * own - 2], dim=-1).to(precision))
             latents.append(latent)
         return torch.stack(latents, dim=-2)
 
     def _decode(self, latents: Tensor) -> Tensor:
-        return self.out(self.decoder(latents)).unflatten(-1, (self.scenario.cells, RAW, -1))
+        raw = self.out(self.decoder(latents)).float()
+        return raw.unflatten(-1, (self.scenario.cells, RAW, -1))

@@ -69,10 +69,12 @@ class ObsModel(LearnedModel):
             members, width, self.horizon_steps * RAW * len(self.cloud_heads), 0.1
         )
 
-    def loss(self, batch: Windows) -> dict[str, Tensor]:
+    def loss(self, batch: Windows, precision: torch.dtype = torch.float32) -> dict[str, Tensor]:
         layout = batch.scenario.layout
-        tokens = self._tokens(self.dealt(by_cell(layout, torch.as_tensor(batch.history))))
-        cells, cloud = self._raw(tokens, self.dealt(self.unit(batch.theta)))
+        observed = self.dealt(by_cell(layout, torch.as_tensor(batch.history)))
+        cells, cloud = self._raw(
+            self._tokens(observed, precision), self.dealt(self.unit(batch.theta))
+        )
         future = self.dealt(by_cell(layout, torch.as_tensor(batch.future)))
         share = len(CLOUD_NAMES) / (len(CLOUD_NAMES) + layout.cells * len(self.cell_heads))
         cloud_loss = self.cloud_heads.loss(cloud.expand(-1, -1, -1, layout.cells, -1, -1), future)
@@ -101,21 +103,21 @@ class ObsModel(LearnedModel):
 
         return HeadForecast(self.heads, raw_of, cells.shape[-3])
 
-    def _tokens(self, observed: Tensor) -> Tensor:
+    def _tokens(self, observed: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         """(..., steps, cells, entity fields) to (members, ..., cells + 1, width)."""
-        inputs = self.scales(observed).transpose(-2, -3)
+        inputs = self.scales(observed).to(precision).transpose(-2, -3)
         cells = self.embed_cell(inputs[..., : -len(CLOUD_NAMES)].flatten(-2))
         cloud = self.embed_cloud(inputs[..., :1, :, -len(CLOUD_NAMES) :].flatten(-2))
         return torch.cat([cells, cloud], dim=-2)
 
     def _raw(self, tokens: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
         """The cells' and the cloud's outputs, each (members, ..., steps, tokens, RAW, fields)."""
-        condition = F.silu(self.embed_theta(4 * theta.flatten(-2) - 2))
+        condition = F.silu(self.embed_theta((4 * theta.flatten(-2) - 2).to(tokens.dtype)))
         for block in self.blocks:
             tokens = block(tokens, condition)
         cells, cloud = normalise(tokens).split([tokens.shape[-2] - 1, 1], dim=-2)
         shape = (self.horizon_steps, RAW, -1)
         return (
-            self.cell_out(cells).unflatten(-1, shape).transpose(-3, -4),
-            self.cloud_out(cloud).unflatten(-1, shape).transpose(-3, -4),
+            self.cell_out(cells).float().unflatten(-1, shape).transpose(-3, -4),
+            self.cloud_out(cloud).float().unflatten(-1, shape).transpose(-3, -4),
         )

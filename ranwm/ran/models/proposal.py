@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from ranwm.learning.layers import Linear, mlp, normalise
 
 WIDTH = 128
-STRAIN_WEIGHT = 1e-4
 
 
 class Proposal(nn.Module):
@@ -27,7 +26,7 @@ class Proposal(nn.Module):
             self.out[-1].get_parameter("bias").copy_(unit_theta.clamp(0.1, 0.9).logit().repeat(2))
 
     def forward(self, features: Tensor, coupling: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Plans (episodes, 2, groups, P) in the unit box, and a penalty that keeps them movable.
+        """Plans (episodes, 2, groups, P) in the unit box, and how hard they strain at its walls.
 
         `features` is (members, episodes, cells, width), and `weights` (episodes, components).
         """
@@ -39,4 +38,4 @@ class Proposal(nn.Module):
             x = x + layer(torch.cat([own, coupling @ own], dim=-1))
         x = x if self.per_cell else x.mean(2, keepdim=True)
         logits = self.out(normalise(x))[0].unflatten(-1, (2, -1)).transpose(1, 2)
-        return F.sigmoid(logits), STRAIN_WEIGHT * logits.square().mean()
+        return F.sigmoid(logits), logits.square().mean()

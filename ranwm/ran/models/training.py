@@ -11,6 +11,8 @@ import torch
 from ransim_fast import InputError, cost
 from ransim_fast.errors import whole_number
 from ranwm.learning.loop import fit, mean_losses, on_device
+from ranwm.learning.muon import quickest_precision
+from ranwm.learning.products import quick_float32
 from ranwm.learning.weights import save_weights
 from ranwm.ran.control.cem import Search
 from ranwm.ran.control.protocol import Controller
@@ -18,7 +20,7 @@ from ranwm.ran.data import forks, windows
 from ranwm.ran.data.dataset import Dataset
 from ranwm.ran.data.pools import Pool, choose_pool, make_pools
 from ranwm.ran.models.base import Shape
-from ranwm.ran.models.causal import CausalModel
+from ranwm.ran.models.causal import STRAIN_WEIGHT, CausalModel
 from ranwm.ran.models.families import Model, new_model
 from ranwm.ran.models.heads import by_cell
 from ranwm.ran.variations import weight_factors
@@ -27,6 +29,9 @@ from ranwm.runtime.seeds import generator
 VALIDATION_BATCHES = 24
 SCALE_BATCHES = 32
 MIN_STEPS = 100
+MUON_RATE, MUON_STEPS = 1.5e-2, 400  # the best rate for so many steps
+MUON_DECAY = 0.1
+MUON_STRAIN_WEIGHT = 5e-3  # with less, its long steps leave the proposal stuck in a corner
 
 
 class Training:
@@ -38,6 +43,7 @@ class Training:
     default_members: int
     cells_in_a_batch: int
     learning_rate: float
+    has_large_products: bool
 
     def __init__(
         self,
@@ -46,6 +52,7 @@ class Training:
         members: int | None,
         width: int,
         earlier: Controller | None,
+        with_muon: bool = False,
     ) -> None:
         self.datasets, self.seed, first = datasets, seed, datasets[0]
         members = whole_number(
@@ -53,7 +60,7 @@ class Training:
         )
         shape = Shape(self.family, members, width, *self.horizon_and_per_cell())
         self.training, self.validation = make_pools(datasets, self.arrays)
-        self.is_fresh = earlier is None
+        self.is_fresh, self.with_muon = earlier is None, with_muon
         if earlier is not None:
             self.model = self._continued(earlier, shape)
             return
@@ -101,14 +108,23 @@ class Training:
         )
 
     def run(self, steps: int, folder: Path) -> None:
-        fit(
-            {k: p for k, p in self.model.named_parameters() if not k.startswith("proposal.")},
-            lambda step: self.model.loss(self.batch(self.training, "train", step)),
-            steps,
-            self.learning_rate,
-            folder / "model.checkpoint",
-            f"training {self.family}",
-        )
+        precision = quickest_precision(self.model.scales.scale.device)
+        with quick_float32(self.has_large_products):
+            fit(
+                {k: p for k, p in self.model.named_parameters() if not k.startswith("proposal.")},
+                lambda step: self.model.loss(self.batch(self.training, "train", step), precision),
+                steps,
+                checkpoint=folder / "model.checkpoint",
+                label=f"training {self.family}",
+                **self.optimiser(steps, self.learning_rate),
+            )
+
+    def optimiser(self, steps: int, adamw_rate: float) -> dict[str, Any]:
+        if not self.with_muon:
+            return {"learning_rate": adamw_rate}
+        # Fewer steps must be longer, but not so long that they undo what was learned before.
+        rate = min(MUON_RATE * (MUON_STEPS / steps) ** 0.5, MUON_RATE / (1 if self.is_fresh else 2))
+        return {"learning_rate": max(rate, adamw_rate), "decay": MUON_DECAY, "with_muon": True}
 
     def _continued(self, earlier: Controller, wanted: Shape) -> Model:
         model = getattr(earlier, "model", None)
@@ -130,6 +146,7 @@ class ObsTraining(Training):
     default_members = 5
     cells_in_a_batch = 192  # for each member
     learning_rate = 2e-3
+    has_large_products = True
 
     def horizon_and_per_cell(self) -> tuple[int, bool]:
         horizon_s = self.datasets[0].manifest["recipe"]["horizon_s"]
@@ -152,15 +169,6 @@ class ObsTraining(Training):
             pool, rng, count * model.shape.members, model.box, model.horizon_steps
         )
 
-    def run(self, steps: int, folder: Path) -> None:
-        # Its large products run up to twice as fast on a CPU that has bfloat16.
-        before = torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("medium")
-        try:
-            super().run(steps, folder)
-        finally:
-            torch.set_float32_matmul_precision(before)
-
 
 class LatentTraining(ObsTraining):
     family = "latent"
@@ -177,6 +185,7 @@ class CausalTraining(Training):
     default_members = 1
     cells_in_a_batch = 192
     learning_rate = 3e-3
+    has_large_products = False
 
     def horizon_and_per_cell(self) -> tuple[int, bool]:
         recipes = [dataset.manifest["recipe"] for dataset in self.datasets]
@@ -195,7 +204,8 @@ class CausalTraining(Training):
 
     def default_steps(self) -> int:
         states = len(self.training[0].parts[0].forked_steps)
-        return max(MIN_STEPS, round(8 * self.cell_episodes() * states / self.cells_in_a_batch))
+        passes = 2 if self.with_muon else 8
+        return max(MIN_STEPS, round(passes * self.cell_episodes() * states / self.cells_in_a_batch))
 
     def search(self) -> Search:
         per_cell = self.model.shape.per_cell
@@ -218,15 +228,23 @@ class CausalTraining(Training):
         if self.is_fresh:
             model.proposal.start_at(model.unit(np.array(list(first.manifest["theta"].values()))))
 
+        strain_weight = MUON_STRAIN_WEIGHT if self.with_muon else STRAIN_WEIGHT
+
         def loss_at(step: int) -> dict[str, torch.Tensor]:
             batch = self.batch(self.training, "propose", step)
             rng = generator("weights", self.seed, step)
             factors = weight_factors(rng, len(batch.history), len(self.weights))
-            return model.proposal_loss(batch, (self.weights * factors).astype(np.float32))
+            weights = (self.weights * factors).astype(np.float32)
+            return model.proposal_loss(batch, weights, strain_weight)
 
-        parameters = dict(model.proposal.named_parameters())
-        checkpoint = folder / "proposal.checkpoint"
-        fit(parameters, loss_at, steps // 2 + 1, 2e-3, checkpoint, "training the proposal")
+        fit(
+            dict(model.proposal.named_parameters()),
+            loss_at,
+            steps // 2 + 1,
+            checkpoint=folder / "proposal.checkpoint",
+            label="training the proposal",
+            **self.optimiser(steps // 2 + 1, 2e-3),
+        )
 
 
 TRAININGS: dict[str, type[Training]] = {
