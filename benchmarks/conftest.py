@@ -14,6 +14,11 @@ from timing import cpu_name
 BASELINE = Path(__file__).with_name("baseline.json")
 SAVED = json.loads(BASELINE.read_bytes())
 CPU = cpu_name()
+SAVED_HERE = {
+    name: ratio
+    for name, ratio in SAVED["ratios"].items()
+    if SAVED["cpu"] == CPU and name not in SAVED.get("from_another_cpu", ())
+}
 SAME_CPU = 1.25  # a ratio may be this many times worse than its baseline
 FIRST_RUN = f"benchmarks/{zlib.crc32(CPU.encode() + BASELINE.read_bytes())}"  # in pytest's cache
 MEASURED = {}
@@ -30,17 +35,17 @@ def hold_to(pytestconfig):
     def hold_to(name, ratio, at_least=None, at_most=None, other_cpu=2):
         """`other_cpu` is how many times worse another CPU alone could make the ratio."""
         first_run = pytestconfig.cache.get(FIRST_RUN, {})
-        own = (first_run | SAVED["ratios"] if SAVED.get("cpu") == CPU else first_run).get(name)
+        own, kept = (first_run | SAVED_HERE).get(name), float(f"{ratio:.3g}")
         before, allowed = (own, SAME_CPU) if own else (SAVED["ratios"].get(name), other_cpu)
         sign, target = (1, at_least) if at_most is None else (-1, at_most)
         is_met = sign * ratio >= sign * target
-        MEASURED[name] = round(ratio, 2), before, f"{'≥' if sign > 0 else '≤'} {target}", is_met
+        MEASURED[name] = kept, before, f"{'≥' if sign > 0 else '≤'} {target}", is_met
         if pytestconfig.getoption("--save-baseline"):
             return
         is_kept = not before or sign * ratio >= sign * before / allowed**sign
-        assert is_kept, f"{name} has gone from {before} to {ratio:.2f}"
+        assert is_kept, f"{name} has gone from {before} to {kept}"
         if not own:
-            pytestconfig.cache.set(FIRST_RUN, first_run | {name: round(ratio, 2)})
+            pytestconfig.cache.set(FIRST_RUN, first_run | {name: kept})
 
     return hold_to
 
@@ -52,5 +57,6 @@ def pytest_terminal_summary(terminalreporter, config):
         terminalreporter.line(f"{ratio:7} {before or '-':>7} {target:>7} {verdict:7} {name}")
     if config.getoption("--save-baseline"):
         ratios = SAVED["ratios"] | {name: ratio for name, (ratio, *_) in MEASURED.items()}
-        content = {"cpu": CPU, "ratios": ratios}
+        others = [name for name in ratios if name not in MEASURED and name not in SAVED_HERE]
+        content = {"cpu": CPU, "ratios": ratios, "from_another_cpu": others}
         BASELINE.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", "utf-8")

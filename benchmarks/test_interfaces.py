@@ -12,6 +12,8 @@ from ransim_fast import Simulator
 from ransim_fast.threads import run_all, thread_count
 from ranwm.sb3 import VecEnv
 
+THREADS = min(2, thread_count(None))  # with more, start-up and each thread's memory set the ratios
+
 
 def test_vector_environments_beside_bare_steps(hold_to):
     """One whole episode of each, from its reset."""
@@ -54,8 +56,8 @@ def test_starting_beside_numpy(hold_to, tmp_path):
 def test_collect_beside_its_bare_simulation(hold_to, tmp_path):
     blocks = [range(first, first + 50) for first in range(0, 2000, 50)]
     bare_s, collect_s = fastest_s(
-        lambda: run_all(simulate, blocks, thread_count(None)),
-        command("collect --episodes 2000", tmp_path),
+        lambda: run_all(simulate, blocks, THREADS),
+        command(f"collect --episodes 2000 --threads {THREADS}", tmp_path),
         rounds=3,
     )
     print(f"collect: {collect_s:.2f} s; bare: {bare_s:.2f} s")
@@ -65,11 +67,17 @@ def test_collect_beside_its_bare_simulation(hold_to, tmp_path):
 def test_ten_times_the_episodes(hold_to, tmp_path):
     for line, folder in (("collect", tmp_path), ("evaluate --controllers tuned", None)):
         few_s, many_s = fastest_s(
-            *(command(f"{line} --episodes {count}", folder) for count in (410, 4100)), rounds=2
+            *(
+                command(f"{line} --episodes {count} --threads {THREADS}", folder)
+                for count in (410, 4100)
+            ),
+            rounds=2,
         )
         hold_to(f"{line.split()[0]}: time for 4,100 episodes ÷ 410", many_s / few_s, at_most=11)
     few_mb, many_mb = (
-        peak_mb(RANWM, "collect", "--episodes", count, "--out", tmp_path / count)
+        peak_mb(
+            RANWM, "collect", f"--threads={THREADS}", "--episodes", count, "--out", tmp_path / count
+        )
         for count in ("410", "4100")
     )
     print(f"collect: {few_mb:.0f} and {many_mb:.0f} MB")
