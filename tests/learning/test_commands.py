@@ -171,3 +171,4 @@ def test_causal_says_why_it_cannot_use_unforked_data(run, refused, short):
     run(f"collect --episodes 2 {short} --out d")
     assert "collect with --branches" in refused("train --data d --model causal --out m")
     assert "did you mean 'obs'" in refused("train --data d --model ob --out m")
+    assert "muon is for the causal" in refused("train --data d --model obs --muon --out m")
