@@ -16,6 +16,8 @@ CHECKED = MODE != "0"
 # No -march, so a wheel runs on any CPU, and no -ffast-math, which would alter the whole process.
 flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 flags += ["-fno-wrapv"]  # undoes Python's own flag, which slows every indexed loop
+# GCC would unroll short loops of a fixed length before it vectorised them. Clang ignores these.
+flags += ["--param=max-completely-peel-times=4", "--param=unroll-jam-max-unroll=1"]
 sanitizers = ["-fsanitize=address,undefined,float-cast-overflow"] * (MODE == "sanitized")
 if sanitizers:
     flags += [*sanitizers, "-fno-sanitize-recover=all", "-O1", "-g"]

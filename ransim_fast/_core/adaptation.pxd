@@ -20,13 +20,14 @@ cdef inline void read_curve(const float* curve, float* values, int count) noexce
     cdef int point[BATCH]
     cdef float below[BATCH]
     cdef float above[BATCH]
-    cdef float at
+    cdef float past_db  # how far past the curve's lowest point
     cdef int u
     for u in range(count):
-        at = (<float>3.0103 * fast_log2(higher(values[u], 1e-30)) - <int>LINK_LOWEST_DB) * <int>LINK_POINTS_PER_DB
-        at = lower(higher(at, 0), LINK_POINTS - 2)
-        point[u] = <int>at
-        values[u] = at - point[u]
+        past_db = <float>3.0103 * fast_log2(higher(values[u], 1e-30)) - <int>LINK_LOWEST_DB
+        values[u] = lower(higher(past_db * <int>LINK_POINTS_PER_DB, 0), LINK_POINTS - 2)
+    for u in range(count):  # GCC vectorises neither loop if they are one
+        point[u] = <int>values[u]
+        values[u] -= point[u]
     for u in range(count):
         below[u], above[u] = curve[point[u]], curve[point[u] + 1]
     for u in range(count):

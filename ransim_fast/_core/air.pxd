@@ -4,10 +4,10 @@ from libc.stdint cimport uint64_t
 
 from .adaptation cimport widened
 from .config cimport BATCH, Air, Config, whole_vectors
-from .fastmath cimport fast_log2, higher, lower
-from .jobs cimport job_time_s, job_user
+from .fastmath cimport fast_log2, higher, lower, only_if
+from .jobs cimport job_cell, job_time_s, job_user
 from .random cimport next_bits
-from .state cimport Collisions, Departure, Network, Scratch
+from .state cimport Collisions, Departures, Network, Scratch
 
 # A batch of departures. Times are in slots.
 cdef struct Timings:
@@ -35,30 +35,36 @@ cdef inline void schedule_as_lte(
     const Config* config, const Network* network, const Scratch* scratch, int count, Timings* jobs
 ) noexcept nogil:
     """Add what LTE's groups of resource blocks and its collisions do."""
-    cdef Collisions collisions[BATCH]
-    cdef float work_s[BATCH]
+    cdef float exposed[BATCH]
+    cdef float hit[BATCH]
+    cdef float again[BATCH]
+    cdef float repeated[BATCH]
+    cdef float seconds_per_mbit[BATCH]
     cdef float crowded[BATCH]
     cdef float trailing[BATCH]
     cdef int turn_bits[BATCH]
     cdef int collision_bits[BATCH]
-    cdef const Departure* job
+    cdef const Departures* departed = scratch.departures
+    cdef const Collisions* own
     cdef uint64_t bits
     cdef int i
     for i in range(count):
-        job = &scratch.departures[i]
-        collisions[i] = scratch.collisions[job_user(job.job)]
-        work_s[i] = (job.mbit + config.air.header_mbit) * scratch.seconds_per_mbit[job_user(job.job)]
-        crowded[i] = network.cells[job.cell].crowded
-        trailing[i] = config.slice[job.slice].trailing_slots
+        own = &scratch.collisions[job_user(departed.job[i])]
+        exposed[i], hit[i], again[i], repeated[i] = own.exposed, own.hit, own.again, own.repeated
+        seconds_per_mbit[i] = scratch.seconds_per_mbit[job_user(departed.job[i])]
+        crowded[i] = network.cells[job_cell(departed.job[i])].crowded
+        trailing[i] = config.slice[departed.slice[i]].trailing_slots
+    for i in range(count):
         bits = next_bits(&jobs.stream[i])
         turn_bits[i], collision_bits[i] = <int>bits, bits >> 40
 
-    cdef float groups, sent, luck, lost, again
+    cdef float work_s, groups, sent, luck, lost
     for i in range(count):
         # The last blocks' retransmissions follow the job. A part of a group is granted whole, in
         # a matching part of the slots, so the last group comes early by a random part of its turn.
-        groups = higher(ceilf(work_s[i] * config.air.groups_per_s), 1)
-        sent = jobs.sent[i] - jobs.blocks[i] * collisions[i].repeated
+        work_s = (departed.mbit[i] + config.air.header_mbit) * seconds_per_mbit[i]
+        groups = higher(ceilf(work_s * config.air.groups_per_s), 1)
+        sent = jobs.sent[i] - jobs.blocks[i] * repeated[i]
         sent = higher(sent - jobs.on_air[i] / groups * chance_from(turn_bits[i]), 1)
 
         # Retransmissions go first whatever the quotas. Each further slot of them is half as likely.
@@ -68,10 +74,10 @@ cdef inline void schedule_as_lte(
         # Bursts last several slots, so a job's blocks tend to be hit together. It is the last of
         # such a run that counts.
         jobs.blocks[i] = higher(lower(jobs.blocks[i] + trailing[i], config.air.harq_slots), 1)
-        lost = collisions[i].exposed * widened(
-            collisions[i].hit, <float>1 + config.adaptation.per_block * (jobs.blocks[i] - <float>1))
-        luck, again = collision_bits[i] * <float>(1.0 / (1 << 24)), collisions[i].again
-        jobs.rounds[i] = (luck < lost) + (luck < lost * again) + (luck < lost * again * again)
+        lost = exposed[i] * widened(
+            hit[i], <float>1 + config.adaptation.per_block * (jobs.blocks[i] - <float>1))
+        luck = collision_bits[i] * <float>(1.0 / (1 << 24))
+        jobs.rounds[i] = (luck < lost) + (luck < lost * again[i]) + (luck < lost * again[i] * again[i])
         jobs.place[i] = <unsigned int>jobs.place[i] * jobs.place[i] >> 16
 
 
@@ -80,39 +86,37 @@ cdef inline void find_air_delays(
 ) noexcept nogil:
     """For each of the scratch's departures. A lost block is sent again a round trip later."""
     cdef const Air* air = &config.air
-    cdef int count = whole_vectors(scratch.departed), i, blocks
+    cdef const Departures* departed = scratch.departures
+    cdef int count = whole_vectors(departed.count), i, blocks
     if not air.slots_per_s:
         for i in range(count):
             air_s[i] = air.processing_s
         return
 
     cdef Timings jobs
-    cdef float luck[BATCH]
-    cdef const Departure* job
-    cdef uint64_t bits
+    cdef uint64_t bits[BATCH]
     for i in range(count):
-        job = &scratch.departures[i]
-        jobs.arrival[i] = job_time_s(job.job) * air.slots_per_s
-        jobs.queued[i] = job.at_s - job.arrival_s
-        jobs.on_air[i] = job.at_s - job.begin_s
-        jobs.stream[i] = (key + job.tick) ^ job.job
-        bits = next_bits(&jobs.stream[i])
-        luck[i] = <float><long long>((bits >> 24) + 1) * <float>(1.0 / (1LL << 40))
-        jobs.place[i] = bits & 0xFFFF
+        jobs.stream[i] = (key + departed.tick[i]) ^ departed.job[i]
+        bits[i] = next_bits(&jobs.stream[i])
+        jobs.place[i] = bits[i] & 0xFFFF
     for i in range(count):
-        jobs.sent[i] = jobs.queued[i] = lower(jobs.queued[i] * air.slots_per_s, 1e6)
-        jobs.on_air[i] = lower(jobs.on_air[i] * air.slots_per_s, 1e6)
+        jobs.arrival[i] = job_time_s(departed.job[i]) * air.slots_per_s
+        jobs.queued[i] = lower((departed.at_s[i] - departed.arrival_s[i]) * air.slots_per_s, 1e6)
+        jobs.on_air[i] = lower((departed.at_s[i] - departed.begin_s[i]) * air.slots_per_s, 1e6)
+        jobs.sent[i] = jobs.queued[i]
         jobs.blocks[i] = lower(jobs.on_air[i], air.harq_slots)
         jobs.rounds[i] = 0
     if config.is_lte:
         schedule_as_lte(config, network, scratch, count, &jobs)
 
-    # Blocks are also lost independently of each other.
-    for i in range(count):
-        blocks = max(<int>ceilf(jobs.blocks[i]), 1)
-        if luck[i] < air.any_lost[blocks]:
-            jobs.rounds[i] = higher(
-                jobs.rounds[i], ceilf(fast_log2(luck[i] / air.any_lost[blocks]) * air.rounds_per_log2))
+    # Blocks are also lost independently of each other. Most jobs are lucky at any length.
+    cdef float luck, lost, most_lost = air.any_lost[<int>air.harq_slots]
+    for i in range(departed.count):
+        luck = <float><long long>((bits[i] >> 24) + 1) * <float>(1.0 / (1LL << 40))
+        if luck < most_lost:
+            lost = air.any_lost[<int>ceilf(jobs.blocks[i])]
+            jobs.rounds[i] = higher(jobs.rounds[i], only_if(
+                luck < lost, ceilf(fast_log2(luck / lost) * air.rounds_per_log2)))
 
     cdef float slots
     for i in range(count):

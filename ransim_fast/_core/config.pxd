@@ -14,7 +14,8 @@ cdef enum:
     LINK_LOWEST_DB = -40
     HARQ_SLOTS = 64  # the longest round trip
     BATCH = 64  # users or jobs worked on at once, in arrays of their own, so that loops vectorise
-    PLANS = 32  # served at once by `plans`
+    SETS = 8  # of backlogged slices, for which the carrier is split at once
+    PLANS = 16  # served at once by `plans`
 
 cdef enum Kind:
     FRAMES, TALK, COMPUTE, POISSON, FULL_BUFFER

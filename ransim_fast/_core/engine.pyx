@@ -306,7 +306,7 @@ cdef refuse_failure(bint overflowed, int rule_faults):
         raise RuntimeError("an episode outgrew the memory set aside for it; its results are void")
 
 
-# Nearly all the time is spent in these three, each of which is compiled once for each kind of CPU.
+# Nearly all the time is spent under these three, which are compiled once for each kind of CPU.
 cdef tuned_void draw_tick(const Config* config, World* world) noexcept nogil:
     draw(config, world)
 

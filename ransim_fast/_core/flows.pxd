@@ -2,12 +2,13 @@
 # fair scheduler, and one for the whole slice otherwise. It holds its head job, and a cursor into
 # the world's arrivals for the rest.
 from .air cimport find_air_delays
-from .config cimport BATCH, COMPUTE, Config, tick_s, whole_vectors
+from .config cimport BATCH, COMPUTE, Config, tick_s
+from .cpu cimport tuned_void
 from .gpu cimport admit
-from .jobs cimport Job, job_time_s, job_user, offload_draw
+from .jobs cimport Job, job_cell, job_time_s, job_user, offload_draw
 from .queues cimport first_job_of, job_mbit
 from .records cimport Recorder, record
-from .state cimport DROPPED, Cursor, Departure, Flow, Network, Queue, Scratch, World
+from .state cimport DROPPED, Cursor, Departures, Flow, Network, Queue, Scratch, World
 
 # One cell in the tick being served. Times count from the tick's start.
 cdef struct CellTick:
@@ -64,46 +65,46 @@ cdef inline void charge(const CellTick* now, int c, int user, float airtime_s) n
         now.network.cells[c].repeated_s += airtime_s * now.scratch.collisions[user].repeated
 
 
-cdef inline void deliver(const CellTick* now, const Departure* sent, float air_s) noexcept nogil:
+cdef inline void deliver(const CellTick* now, const Departures* sent, int i, float air_s) noexcept nogil:
     cdef const Config* config = now.config
-    cdef Queue* queue = &now.network.queues[sent.cell * config.slices + sent.slice]
-    cdef float latency_s = sent.at_s - sent.arrival_s + air_s
-    cdef bint is_late = latency_s > <float>config.slice[sent.slice].deadline_s
-    cdef int user = job_user(sent.job)
-    queue.delivered_mbit += sent.mbit
-    charge(now, sent.cell, user, sent.left_mbit * now.scratch.seconds_per_mbit[user])
-    if config.slice[sent.slice].kind == COMPUTE:
-        admit(config, now.network, sent.cell, sent.slice, sent.mbit,
-              offload_draw(sent.job, now.world.head.offload_key), now.start_s + sent.arrival_s,
-              now.start_s + sent.at_s, air_s, now.scratch.efficiency[user])
+    cdef int c = job_cell(sent.job[i]), s = sent.slice[i], user = job_user(sent.job[i])
+    cdef Queue* queue = &now.network.queues[c * config.slices + s]
+    cdef float mbit = sent.mbit[i], latency_s = sent.at_s[i] - sent.arrival_s[i] + air_s
+    cdef bint is_late = latency_s > <float>config.slice[s].deadline_s
+    queue.delivered_mbit += mbit
+    charge(now, c, user, sent.left_mbit[i] * now.scratch.seconds_per_mbit[user])
+    if config.slice[s].kind == COMPUTE:
+        admit(config, now.network, c, s, mbit, offload_draw(sent.job[i], now.world.head.offload_key),
+              now.start_s + sent.arrival_s[i], now.start_s + sent.at_s[i], air_s,
+              now.scratch.efficiency[user])
         return
     queue.outcomes[<int>is_late] += 1
     if now.recorder:
-        record(now.recorder, sent.cell, sent.slice, is_late, now.start_s + sent.arrival_s,
-               latency_s, 0, sent.mbit, now.scratch.efficiency[user], False)
+        record(now.recorder, c, s, is_late, now.start_s + sent.arrival_s[i], latency_s, 0, mbit,
+               now.scratch.efficiency[user], False)
 
 
-cdef inline void deliver_departures(const CellTick* now) noexcept nogil:
+cdef inline tuned_void deliver_departures(const CellTick* now) noexcept nogil:
     """Nothing in the tick waits on a job's outcome, so outcomes are found in batches."""
-    cdef Scratch* scratch = now.scratch
+    cdef Departures* sent = now.scratch.departures
     cdef float air_s[BATCH]
     cdef int i
-    for i in range(scratch.departed, whole_vectors(scratch.departed)):
-        scratch.departures[i] = scratch.departures[0]
-    find_air_delays(now.config, now.network, scratch, now.world.head.offload_key, air_s)
-    for i in range(scratch.departed):
-        deliver(now, &scratch.departures[i], air_s[i])
-    scratch.departed = 0
+    find_air_delays(now.config, now.network, now.scratch, now.world.head.offload_key, air_s)
+    for i in range(sent.count):
+        deliver(now, sent, i, air_s[i])
+    sent.count = 0
 
 
 cdef inline void depart(const CellTick* now, int s, const Flow* flow, float at_s) noexcept nogil:
     """The head job's last bit has been sent."""
+    cdef Departures* sent = now.scratch.departures
+    cdef int i = sent.count
     now.queues[s].whole_mbit -= flow.mbit
-    now.scratch.departures[now.scratch.departed] = Departure(
-        flow.job, flow.mbit, flow.left_mbit, flow.arrival_s, flow.begin_s, at_s, flow.tick,
-        now.cell, s)
-    now.scratch.departed += 1
-    if now.scratch.departed == BATCH:
+    sent.job[i], sent.mbit[i], sent.left_mbit[i] = flow.job, flow.mbit, flow.left_mbit
+    sent.arrival_s[i], sent.begin_s[i], sent.at_s[i] = flow.arrival_s, flow.begin_s, at_s
+    sent.tick[i], sent.slice[i] = flow.tick, s
+    sent.count = i + 1
+    if sent.count == BATCH:
         deliver_departures(now)
 
 

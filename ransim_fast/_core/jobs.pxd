@@ -17,8 +17,16 @@ cdef inline int job_cell(Job job) noexcept nogil:
     return job >> 56
 
 
+cdef inline int job_time_steps(Job job) noexcept nogil:
+    return (job >> 32) & (TIME_STEPS - 1)
+
+
+cdef inline float steps_s(int time_steps) noexcept nogil:
+    return <float>time_steps * <float>(tick_s() / TIME_STEPS)
+
+
 cdef inline float job_time_s(Job job) noexcept nogil:
-    return <float><int>((job >> 32) & (TIME_STEPS - 1)) * <float>(tick_s() / TIME_STEPS)
+    return steps_s(job_time_steps(job))
 
 
 cdef inline int job_size_quantile(Job job) noexcept nogil:

@@ -20,7 +20,6 @@ cdef inline double tick_start_s(const Config* config, const World* world) noexce
 cdef inline void drain_cell(const CellTick* now, Command command) noexcept nogil:
     """Serve each slice's FIFO on its own."""
     cdef const Config* config = now.config
-    cdef const float* seconds_per_mbit = now.scratch.seconds_per_mbit
     cdef Network* gpus
     cdef int c = now.cell, s
     if config.lend_idle_share:
@@ -29,10 +28,10 @@ cdef inline void drain_cell(const CellTick* now, Command command) noexcept nogil
         gpus = now.network if config.slice[s].kind == COMPUTE else NULL
         if gpus or now.recorder or config.slice[s].replayed:
             drain(config, now.world, c, s, &now.queues[s], command.share[s], now.start_s,
-                  seconds_per_mbit, 1, now.scratch, gpus, now.recorder)
+                  now.scratch, gpus, now.recorder)
         else:  # constant arguments let the compiler strip the hottest loop
             drain(config, now.world, c, s, &now.queues[s], command.share[s], now.start_s,
-                  seconds_per_mbit, 1, now.scratch, NULL, NULL)
+                  now.scratch, NULL, NULL)
 
 
 cdef inline int start_tick(const Config* config, Network* network, const Command* commands) noexcept nogil:

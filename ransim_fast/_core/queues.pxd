@@ -2,6 +2,7 @@
 #   leave = min(max(previous leave, arrival) + size / rate, arrival + drop time)
 from .checks cimport checked
 from .config cimport MAX_SLICES, Config, tick_s
+from .cpu cimport likely
 from .fastmath cimport higher, lower
 from .gpu cimport admit
 from .jobs cimport Job, job_size_quantile, job_time_s, job_user, offload_draw
@@ -11,10 +12,11 @@ from .state cimport DROPPED, LATE, ON_TIME, Network, Queue, Scratch, World
 # How far a queue has come in the tick being served.
 cdef struct Progress:
     float free_s, busy_s  # when its last job left, and the time spent on those that have
-    float sent_mbit, delivered_mbit
+    float sent_mbit
+    double dropped_mbit
     double gone_mbit  # a float would let a lasting backlog drift
     int lag, index  # its head, or a lag of -1 once it is empty
-    int gone, on_time, dropped  # jobs that have ended
+    int gone, late, dropped  # jobs that have ended, not counting those sent on to a GPU
 
 
 cdef inline int slot_of(const Config* config, const World* world, int s, int lag) noexcept nogil:
@@ -63,27 +65,26 @@ cdef inline void settle(
         queue.hol_delay_s = higher(end_s - arrival_s, 0)
     queue.lag, queue.index = at.lag + 1, at.index
     queue.tick_airtime_s = share * at.busy_s
-    queue.delivered_mbit += at.delivered_mbit
-    queue.outcomes[<int>ON_TIME] += at.on_time
+    queue.delivered_mbit += at.gone_mbit - at.dropped_mbit
+    queue.outcomes[<int>ON_TIME] += at.gone - at.late - at.dropped
+    queue.outcomes[<int>LATE] += at.late
     queue.outcomes[<int>DROPPED] += at.dropped
-    queue.outcomes[<int>LATE] += at.gone - at.on_time - at.dropped
 
 
 cdef inline void drain(
     const Config* config, const World* world, int c, int s, Queue* queue, float share,
-    double start_s, const float* seconds_per_mbit, size_t stride, const Scratch* scratch,
-    Network* gpus, Recorder* recorder,
+    double start_s, const Scratch* scratch, Network* gpus, Recorder* recorder,
 ) noexcept nogil:
     """Serve a queue for one tick. Jobs that get through go on to `gpus`, unless that is NULL."""
     cdef Progress at = Progress(0, 0, queue.sent_mbit, 0, 0, queue.lag, queue.index, 0, 0, 0)
     cdef const Job* job
     cdef const Job* first
     cdef const Job* end
+    cdef const float* seconds_per_mbit = scratch.seconds_per_mbit
     cdef float deadline_s = config.slice[s].deadline_s, drop_s = config.slice[s].drop_s
     cdef float slowdown = slowdown_of(share), end_s = tick_s()
     cdef float arrival_s, begin_s, finish_s, leave_s, mbit
-    cdef bint is_dropped, is_on_time
-    cdef int user
+    cdef int user, outcome
 
     while at.lag >= 0:
         first = first_job_of(config, world, c, s, at.lag)
@@ -94,25 +95,30 @@ cdef inline void drain(
             mbit = job_mbit(config, world, s, job)
             user = checked(job_user(job[0]), world.head.user_end)
             begin_s = higher(at.free_s, arrival_s)
-            finish_s = begin_s + (mbit - at.sent_mbit) * (slowdown * seconds_per_mbit[user * stride])
-            leave_s = lower(finish_s, arrival_s + drop_s)
-            if leave_s > end_s:
-                break
-            is_dropped = finish_s > leave_s
-            is_on_time = finish_s <= arrival_s + deadline_s
-            if gpus and not is_dropped:
+            finish_s = begin_s + (mbit - at.sent_mbit) * (slowdown * seconds_per_mbit[user])
+            if likely(finish_s <= lower(arrival_s + deadline_s, end_s)):
+                leave_s, outcome = finish_s, ON_TIME
+            else:
+                leave_s = lower(finish_s, arrival_s + drop_s)
+                if leave_s > end_s:
+                    break
+                if finish_s > leave_s:
+                    outcome = DROPPED
+                    at.dropped += 1
+                    at.dropped_mbit += mbit
+                else:
+                    outcome = LATE
+                    at.late += not gpus
+            if gpus and outcome != DROPPED:
                 admit(config, gpus, c, s, mbit, offload_draw(job[0], world.head.offload_key),
                       start_s + arrival_s, start_s + leave_s, 0, scratch.efficiency[user])
             else:
                 at.gone += 1
-                at.dropped += is_dropped
-                at.on_time += is_on_time
                 if recorder:
-                    record(recorder, c, s, (not is_on_time) + is_dropped, start_s + arrival_s,
-                           leave_s - arrival_s, 0, mbit, scratch.efficiency[user], False)
+                    record(recorder, c, s, outcome, start_s + arrival_s, leave_s - arrival_s, 0,
+                           mbit, scratch.efficiency[user], False)
             at.busy_s += leave_s - begin_s
             at.gone_mbit += mbit
-            at.delivered_mbit += mbit * (not is_dropped)
             at.sent_mbit = 0
             at.free_s = leave_s
             job += 1
@@ -121,7 +127,7 @@ cdef inline void drain(
             break
         at.lag -= 1
         at.index = 0
-    settle(config, world, c, s, queue, share, seconds_per_mbit, stride, at)
+    settle(config, world, c, s, queue, share, seconds_per_mbit, 1, at)
 
 
 cdef inline float backlog_mbit(const Queue* queue) noexcept nogil:
@@ -139,7 +145,7 @@ cdef inline void lend_idle_share(
     cdef int s
     for s in range(config.slices):
         trial = network.queues[c * config.slices + s]
-        drain(config, world, c, s, &trial, share[s], 0, scratch.seconds_per_mbit, 1, scratch, NULL, NULL)
+        drain(config, world, c, s, &trial, share[s], 0, scratch, NULL, NULL)
         idle -= trial.tick_airtime_s / tick_s()
         backlog[s] = backlog_mbit(&trial)
         total_mbit += backlog[s]

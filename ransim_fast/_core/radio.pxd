@@ -3,9 +3,13 @@
 from .adaptation cimport adapt_to_bursts, read_curve
 from .checks cimport checked
 from .config cimport BATCH, MAX_CELLS, QUANTILES, Config, Sites, whole_vectors
+from .cpu cimport tuned_void
 from .fastmath cimport fast_log2, from_db, higher, lower
 from .random cimport below
 from .state cimport Network, Scratch, User, World
+
+cdef enum:
+    FEW_CELLS = 4  # for which a vector pass over the users for each beats one scattered pass
 
 
 cdef inline float path_loss_db(const Sites* sites, int c, float x_m, float y_m) noexcept nogil:
@@ -99,19 +103,20 @@ cdef inline void adapt_to_mean(
     cdef float* efficiency = scratch.efficiency
     cdef float* unwanted = scratch.seconds_per_mbit  # borrowed until the last loop
     cdef const float* gain
+    cdef const int* cell = world.cell
+    cdef float power[MAX_CELLS]
     cdef float activity, bandwidth_mhz = config.setting.bandwidth_mhz
 
     for u in range(users):
         unwanted[u] = 1
     for c in range(config.cells):
-        activity = network.cells[c].power * network.cells[c].measured.utilization
+        power[c] = network.cells[c].power
+        activity = power[c] * network.cells[c].measured.utilization
         gain = world.interference + link_of(config, c, 0)
         for u in range(users):
             unwanted[u] += activity * gain[u]
     for u in range(users):
-        efficiency[u] = network.cells[checked(world.cell[u], config.cells)].power
-    for u in range(users):
-        efficiency[u] = efficiency[u] * world.signal[u] / unwanted[u]
+        efficiency[u] = power[checked(cell[u], config.cells)] * world.signal[u] / unwanted[u]
     while config.tabulated and first < users:
         read_curve(config.link_curve, efficiency + first, min(users - first, BATCH))
         first += BATCH
@@ -135,7 +140,7 @@ cdef inline float mean_efficiency(
     return (total + 1) / (<float>(1 << 23) * world.attached[c])
 
 
-cdef inline void update_links(
+cdef inline tuned_void update_links(
     const Config* config, const World* world, Network* network, Scratch* scratch
 ) noexcept nogil:
     """Every user's spectral efficiency for this tick, from last tick's utilisation."""
@@ -152,7 +157,12 @@ cdef inline void update_links(
         scratch.fixed_point[u] = fixed_point(efficiency[u] * world.counted[u])
     for c in range(config.cells):
         total[c] = 0
-    for u in range(users):
-        total[world.cell[u]] += scratch.fixed_point[u]
+    if config.cells <= FEW_CELLS:
+        for c in range(config.cells):
+            for u in range(users):
+                total[c] += scratch.fixed_point[u] & -<int>(world.cell[u] == c)
+    else:
+        for u in range(users):
+            total[world.cell[u]] += scratch.fixed_point[u]
     for c in range(config.cells):
         network.cells[c].measured.spectral_efficiency = mean_efficiency(config, world, c, total[c])

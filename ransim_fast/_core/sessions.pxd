@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from .checks cimport checked
 from .config cimport BATCH, HEADINGS, Config, Slice, whole_vectors
+from .cpu cimport tuned_void
 from .mobility cimport place, walk
 from .radio cimport draw_shadows, find_gains, is_pinned, refresh_gains, single_out_signal
 from .random cimport exponential, holding_ticks, next_bits, poisson, substream, uniform
@@ -121,7 +122,7 @@ cdef inline void hand_over(const Config* config, World* world, int u, int cell) 
     set_sending(config, world, u, sending)
 
 
-cdef inline void move_users(const Config* config, World* world) noexcept nogil:
+cdef inline tuned_void move_users(const Config* config, World* world) noexcept nogil:
     """Everyone takes a stride and attaches to the strongest site."""
     cdef int strongest[BATCH]
     cdef int first = 0, count, u

@@ -1,27 +1,27 @@
 # One cell's tick, from event to event: an arrival, or a job's end. Between events the backlogged
-# slices split the carrier by their quotas, and each slice's flows split its share by their weights.
-# A slice's clock reads the airtime that a flow of weight 1 has had, so a job ends at a fixed reading.
+# slices split the carrier by their quotas, and each slice's flows split its share (see `lanes`).
 from libc.math cimport INFINITY
 
 from .air cimport whole_groups_s
-from .checks cimport checked
-from .config cimport FULL_BUFFER, MAX_SLICES, Config, tick_s, whole_vectors
-from .fastmath cimport higher, lower
-from .flows cimport CellTick, charge, depart, discard, expire_waiting, promote, take_head
-from .jobs cimport Job, job_time_s, job_user
-from .queues cimport first_job_of
+from .config cimport FULL_BUFFER, MAX_SLICES, SETS, TIME_STEPS, Config, tick_s, whole_vectors
+from .cpu cimport tuned_void
+from .fastmath cimport higher
+from .flows cimport CellTick, charge, depart, take_head
+from .jobs cimport Job, job_user, steps_s
+from .lanes cimport Lane, close_lane, end_job, joins_flow, look_ahead, open_lane, start_flow
 from .quotas cimport split_carrier
-from .state cimport LINGERING, Cursor, Flow, Network, Queue, Scratch, Sender, Split, World
+from .state cimport Flow, Network, Queue, Scratch, Sender, Split, World
 
-cdef struct Lane:  # one slice
-    Flow* flows
-    const Job* first  # of this tick's arrivals
-    const Job* coming
-    const Job* end
-    float coming_s, clock_s, airtime_s
-    float weights, per_weight  # the sum over its flows, and its inverse
-    float soonest_s  # the clock's reading at which `soonest` ends
-    int count, soonest
+# Slices whose events concern each other: all of a cell's if they lend, or else one alone.
+cdef struct Group:
+    Lane* lanes  # [slice]
+    int first, stop  # its slices, as a range
+    const float* guaranteed  # [slice]
+    int backlogged  # a bit for each slice
+    const Split* split  # for those
+    double at_s
+    double end_s  # of the next job to end, if nothing arrives before
+    int ending  # that job's slice
 
 
 cdef inline void weigh_users(
@@ -43,146 +43,6 @@ cdef inline void weigh_users(
         used_s[u] = <float>0.75 * used_s[u] + <float>1e-3
         usage = used_s[u] * used_s[u]
         weight[u] *= <float>1e-4 / (usage * usage)
-
-
-cdef inline float work_s(const CellTick* now, const Flow* flow) noexcept nogil:
-    cdef int user = checked(job_user(flow.job), now.world.head.user_end)
-    return flow.left_mbit * now.scratch.seconds_per_mbit[user]
-
-
-cdef inline float on_clock_s(const Flow* flow, float airtime_s) noexcept nogil:
-    return airtime_s / flow.weight if flow.weight else <float>INFINITY
-
-
-cdef inline void find_soonest(Lane* lane) noexcept nogil:
-    """It also sets the clock back to zero, as the weights differ by more than a float can hold."""
-    cdef float least_s = INFINITY, weights = 0
-    cdef int best = 0, i
-    for i in range(lane.count):
-        lane.flows[i].end_s -= lane.clock_s
-        weights += lane.flows[i].weight
-        best = i if lane.flows[i].end_s < least_s else best
-        least_s = lower(lane.flows[i].end_s, least_s)
-    lane.soonest = best
-    lane.soonest_s = least_s
-    lane.clock_s = 0
-    lane.weights = weights
-    lane.per_weight = <float>1 / higher(weights, 1e-10)
-
-
-cdef inline void note_place(const CellTick* now, const Lane* lane, const Flow* flow) noexcept nogil:
-    if now.config.fair:
-        now.scratch.flow_of[job_user(flow.job)] = flow - lane.flows
-
-
-cdef inline int place_for(const CellTick* now, const Lane* lane, int user) noexcept nogil:
-    """Of the user's flow, or else the first free one. A stale note is caught by its flow's user."""
-    if not now.config.fair:
-        return 0
-    cdef int place = min(now.scratch.flow_of[user], <unsigned int>lane.count)
-    return place if job_user(lane.flows[place].job) == user else lane.count
-
-
-cdef inline void look_ahead(Lane* lane) noexcept nogil:
-    lane.coming_s = job_time_s(lane.coming[0]) if lane.coming < lane.end else <float>INFINITY
-
-
-cdef inline void open_lane(const CellTick* now, int s, Lane* lane) noexcept nogil:
-    """Take up the flows that the last tick left."""
-    cdef Queue* queue = &now.queues[s]
-    cdef int i
-    lane.flows = now.scratch.serving[s]
-    lane.count = queue.flows
-    lane.clock_s = lane.airtime_s = 0
-    for i in range(lane.count):
-        lane.flows[i] = now.network.flows[now.scratch.flows_read + i]
-        lane.flows[i].weight = now.scratch.weight[job_user(lane.flows[i].job)]
-        lane.flows[i].end_s = on_clock_s(&lane.flows[i], work_s(now, &lane.flows[i]))
-        note_place(now, lane, &lane.flows[i])
-    now.scratch.flows_read += lane.count
-    find_soonest(lane)
-    lane.first = lane.coming = first_job_of(now.config, now.world, now.cell, s, 0)
-    lane.end = first_job_of(now.config, now.world, now.cell + 1, s, 0)
-    look_ahead(lane)
-    queue.whole_mbit += now.world.sources[now.cell * now.config.slices + s].tick_mbit
-
-
-cdef inline void arrive(const CellTick* now, int s, Lane* lane, float at_s) noexcept nogil:
-    cdef const Job* job = lane.coming
-    cdef Flow* flow = lane.flows
-    cdef int tick = now.world.head.tick, found = place_for(now, lane, job_user(job[0]))
-    lane.coming += 1
-    look_ahead(lane)
-    flow += checked(found, now.config.slice[s].lane_capacity)
-    if found < lane.count:
-        if not flow.waiting:
-            flow.next = Cursor(tick, job - lane.first)
-        flow.waiting += 1
-        return
-    take_head(now, s, flow, job, tick, at_s)
-    note_place(now, lane, flow)
-    flow.waiting = 0
-    flow.weight = now.scratch.weight[job_user(flow.job)]
-    find_soonest(lane)
-    flow.end_s = on_clock_s(flow, whole_groups_s(
-        &now.config.air, flow.mbit, now.scratch.seconds_per_mbit[job_user(flow.job)]))
-    lane.soonest = found if flow.end_s < lane.soonest_s else lane.soonest
-    lane.soonest_s = lower(flow.end_s, lane.soonest_s)
-    lane.count += 1
-    lane.weights += flow.weight
-    lane.per_weight = <float>1 / higher(lane.weights, 1e-10)
-
-
-cdef inline void replace_head(
-    const CellTick* now, int s, Lane* lane, Flow* flow, float at_s
-) noexcept nogil:
-    if flow.waiting and promote(now, s, flow, at_s):
-        flow.end_s = lane.clock_s + on_clock_s(flow, work_s(now, flow))
-    else:
-        lane.count -= 1
-        flow[0] = lane.flows[lane.count]
-        note_place(now, lane, flow)
-
-
-cdef inline bint is_given_up(const CellTick* now, int s, const Flow* flow) noexcept nogil:
-    """At a tick's end. A job that was begun is kept, however old, while its user is there."""
-    cdef int user = job_user(flow.job)
-    if flow.arrival_s + now.config.slice[s].drop_s > tick_s():
-        return False
-    return flow.left_mbit == flow.mbit or now.world.cell[user] != now.cell or (
-        now.world.users[user].presence == LINGERING
-        and now.world.wake_tick[user] <= now.world.head.tick)
-
-
-cdef inline void close_lane(const CellTick* now, int s, Lane* lane) noexcept nogil:
-    """Discard what is too old, and keep the other flows for the next tick."""
-    cdef Queue* queue = &now.queues[s]
-    cdef Flow* flow
-    cdef float end_s = tick_s(), left_s, whole_s, drop_s = now.config.slice[s].drop_s
-    cdef int i = 0
-    queue.sent_mbit = queue.hol_delay_s = 0
-    while i < lane.count:
-        flow = &lane.flows[i]
-        whole_s = work_s(now, flow)
-        if lane.clock_s + on_clock_s(flow, whole_s) > flow.end_s:
-            left_s = lower(higher(flow.end_s - lane.clock_s, 0) * flow.weight, whole_s)
-            flow.left_mbit *= left_s / whole_s
-            charge(now, now.cell, job_user(flow.job), whole_s - left_s)
-        if is_given_up(now, s, flow):
-            discard(now, s, flow.job, flow.mbit, flow.arrival_s,
-                    flow.arrival_s + drop_s if flow.left_mbit == flow.mbit else end_s)
-            replace_head(now, s, lane, flow, end_s)
-            continue
-        expire_waiting(now, s, flow, end_s)
-        flow.arrival_s -= end_s
-        flow.begin_s = flow.begin_s - end_s if flow.left_mbit < flow.mbit else 0
-        queue.sent_mbit += flow.mbit - flow.left_mbit
-        queue.hol_delay_s = higher(-flow.arrival_s, queue.hol_delay_s)
-        now.scratch.kept[checked(now.scratch.flows_kept, now.config.flow_capacity)] = flow[0]
-        now.scratch.flows_kept += 1
-        i += 1
-    queue.flows = lane.count
-    queue.whole_mbit *= lane.count > 0
 
 
 cdef inline int buffers_in_range(const CellTick* now, int s) noexcept nogil:
@@ -208,72 +68,127 @@ cdef inline void fill_buffers(const CellTick* now, int s, float airtime_s) noexc
         queue.shortfall_mbit += higher(target_mbit - mbit, 0)
 
 
-cdef inline const Split* split_for(
-    const CellTick* now, const float* guaranteed, int backlogged
-) noexcept nogil:
-    """Worked out once in a tick for each set of backlogged slices that occurs."""
-    cdef Split* split = &now.scratch.splits[backlogged]
+cdef inline const Split* split_for(const CellTick* now, const Group* group, int backlogged) noexcept nogil:
+    """Worked out when first needed in the cell's tick, along with those of the sets beside it."""
+    cdef int first = backlogged & ~(SETS - 1)
+    cdef Split* splits = now.scratch.splits
+    if splits[first].turn != now.scratch.turn:
+        splits[first].turn = now.scratch.turn
+        split_carrier(now.config, group.guaranteed, first, splits + first)
+    return splits + backlogged
+
+
+cdef inline unsigned int next_arrival(const Group* group) noexcept nogil:
+    """As a lane's `coming_key`."""
+    cdef unsigned int key = group.lanes[group.first].coming_key
     cdef int s
-    if split.turn != now.scratch.turn:
-        split.turn = now.scratch.turn
-        split_carrier(now.config, guaranteed, backlogged, split.share)
-        for s in range(now.config.slices):
-            split.slowdown[s] = <float>1 / higher(split.share[s], 1e-20)
-    return split
+    for s in range(group.first + 1, group.stop):
+        key = min(key, group.lanes[s].coming_key)
+    return key
 
 
-cdef inline void share_cell(const CellTick* now, const float* guaranteed) noexcept nogil:
+cdef inline void advance(Group* group, const Split* split, double to_s) noexcept nogil:
+    cdef double used_s
+    cdef int s
+    for s in range(group.first, group.stop):
+        used_s = (to_s - group.at_s) * split.share[s]
+        group.lanes[s].airtime_s += used_s
+        group.lanes[s].left_s -= used_s
+    group.at_s = to_s
+
+
+cdef inline void find_end(Group* group) noexcept nogil:
+    cdef double least_s = INFINITY, end_s
+    cdef int ending = group.first, s
+    for s in range(group.first, group.stop):
+        end_s = group.at_s + group.lanes[s].left_s * group.split.slowdown[s]
+        end_s = min(end_s, group.lanes[s].expiry_s)
+        ending = s if end_s < least_s else ending
+        least_s = min(end_s, least_s)
+    group.end_s, group.ending = max(least_s, group.at_s), ending
+
+
+cdef inline void end_jobs_before(const CellTick* now, Group* group, double until_s) noexcept nogil:
+    cdef int s
+    while group.end_s < until_s:
+        s = group.ending
+        advance(group, group.split, group.end_s)
+        end_job(now, s, &group.lanes[s], group.at_s)
+        group.backlogged &= ~((group.lanes[s].weights == 0) << s)
+        group.split = split_for(now, group, group.backlogged)
+        find_end(group)
+
+
+cdef inline void start_job(
+    const CellTick* now, Group* group, int s, const Job* job, float arrival_s, double next_arrival_s
+) noexcept nogil:
+    """One that has its slice to itself, and is sent before the next event, needs no flow there."""
+    cdef Lane* lane = &group.lanes[s]
+    cdef int user = job_user(job[0])
+    cdef Flow flow
+    take_head(now, s, &flow, job, now.world.head.tick, arrival_s)
+    flow.waiting, flow.weight = 0, now.scratch.weight[user]
+    cdef int backlogged = group.backlogged | (flow.weight > 0) << s
+    cdef const Split* split = split_for(now, group, backlogged)
+    cdef double airtime_s = whole_groups_s(&now.config.air, flow.mbit, now.scratch.seconds_per_mbit[user])
+    cdef double end_s = arrival_s + airtime_s * split.slowdown[s]
+
+    # A slice that joins can only slow the others down, so none of their jobs ends any sooner.
+    cdef double event_s = min(min(group.end_s, next_arrival_s), arrival_s + now.config.slice[s].drop_s)
+    advance(group, group.split, arrival_s)
+    if not lane.count and end_s < event_s and flow.weight:
+        advance(group, split, end_s)
+        depart(now, s, &flow, end_s)
+        if group.end_s == INFINITY:
+            return
+    else:
+        start_flow(now, s, lane, &flow, airtime_s)
+        group.backlogged, group.split = backlogged, split
+    find_end(group)
+
+
+cdef inline void serve_group(
+    const CellTick* now, const float* guaranteed, Lane* lanes, int first, int stop
+) noexcept nogil:
+    cdef Group group = Group(lanes, first, stop, guaranteed, 0, NULL, 0, 0, 0)
+    cdef int s
+    for s in range(first, stop):
+        group.backlogged |= (lanes[s].weights > 0 or (
+            now.config.slice[s].kind == FULL_BUFFER and buffers_in_range(now, s) > 0)) << s
+    group.split = split_for(now, &group, group.backlogged)
+    find_end(&group)
+
+    cdef unsigned int key = next_arrival(&group)
+    cdef const Job* job
+    cdef float arrival_s
+    while True:
+        arrival_s = steps_s(key // MAX_SLICES)
+        end_jobs_before(now, &group, arrival_s)
+        if key // MAX_SLICES == TIME_STEPS:
+            break
+        s = first if stop == first + 1 else key % MAX_SLICES  # a constant, for a slice alone
+        job = lanes[s].coming
+        lanes[s].coming += 1
+        look_ahead(s, &lanes[s])
+        key = next_arrival(&group)
+        if not joins_flow(now, &lanes[s], job):
+            start_job(now, &group, s, job, arrival_s, steps_s(key // MAX_SLICES))
+    advance(&group, group.split, arrival_s)
+
+
+cdef inline tuned_void share_cell(const CellTick* now, const float* guaranteed) noexcept nogil:
     cdef const Config* config = now.config
     cdef Lane lanes[MAX_SLICES]
-    cdef Lane* lane
-    cdef Flow* flow
-    cdef const Split* split
-    cdef float at_s = 0, next_s, end_s, used_s
-    cdef int slices = config.slices, always = 0, backlogged, s, event
+    cdef int s
     now.scratch.turn += 1
-    for s in range(slices):
+    for s in range(config.slices):
         open_lane(now, s, &lanes[s])
-        always |= (config.slice[s].kind == FULL_BUFFER and buffers_in_range(now, s) > 0) << s
-    backlogged = always
-    for s in range(slices):
-        backlogged |= (lanes[s].weights > 0) << s
-
-    while True:
-        # An event is 2 × slice for an arrival, or one more for a job's end.
-        split = split_for(now, guaranteed, backlogged)
-        next_s, event = tick_s(), -1
-        for s in range(slices):
-            lane = &lanes[s]
-            end_s = at_s + (lane.soonest_s - lane.clock_s) * (higher(lane.weights, 1e-10) * split.slowdown[s])
-            if not config.fair and lane.count:  # a FIFO gives up even in mid-service
-                end_s = lower(end_s, lane.flows.arrival_s + <float>config.slice[s].drop_s)
-            event = 2 * s + (end_s <= lane.coming_s) if lower(end_s, lane.coming_s) < next_s else event
-            next_s = lower(lower(end_s, lane.coming_s), next_s)
-        next_s = higher(next_s, at_s)
-        for s in range(slices):
-            used_s = (next_s - at_s) * split.share[s]
-            lanes[s].airtime_s += used_s
-            lanes[s].clock_s += used_s * lanes[s].per_weight
-        at_s = next_s
-        if event < 0:
-            break
-
-        s = event >> 1
-        lane = &lanes[s]
-        if event & 1:
-            flow = &lane.flows[checked(lane.soonest, lane.count)]
-            if config.fair or at_s < flow.arrival_s + <float>config.slice[s].drop_s:
-                depart(now, s, flow, at_s)
-            else:
-                discard(now, s, flow.job, flow.mbit, flow.arrival_s, at_s)
-            replace_head(now, s, lane, flow, at_s)
-            find_soonest(lane)
-            backlogged &= ~((lane.weights == 0) << s)
-        else:
-            arrive(now, s, lane, at_s)
-            backlogged |= (lane.weights > 0) << s
-
-    for s in range(slices):
+    if config.lend_idle_share:
+        serve_group(now, guaranteed, lanes, 0, config.slices)
+    else:
+        for s in range(config.slices):
+            serve_group(now, guaranteed, lanes, s, s + 1)
+    for s in range(config.slices):
         close_lane(now, s, &lanes[s])
         if config.slice[s].kind == FULL_BUFFER:
             fill_buffers(now, s, lanes[s].airtime_s)

@@ -5,7 +5,7 @@
 # The structs of those names hold pointers into the block and are rebuilt on every call.
 from libc.stdint cimport uint32_t, uint64_t
 
-from .config cimport BATCH, MAX_SLICES, PLANS, Command, Config
+from .config cimport BATCH, MAX_SLICES, PLANS, SETS, Command, Config
 from .jobs cimport Job
 
 cdef enum:
@@ -96,24 +96,29 @@ cdef struct Flow:
     Job job  # at its head
     float mbit, left_mbit
     float arrival_s, begin_s  # from the start of the tick being served
-    float end_s  # on its slice's clock
+    double end_s  # on its slice's clock; a float is too coarse, as weights differ so widely
     float weight
     int tick  # in which the head arrived
     int waiting  # jobs behind the head
     Cursor next  # the first of those
 
-# A job whose last bit has been sent.
-cdef struct Departure:
-    Job job
-    float mbit, left_mbit  # the second is what was sent in this tick
-    float arrival_s, begin_s, at_s
-    int tick, cell, slice
+# Jobs whose last bits have been sent. Vector loops also run over the stale ones past `count`.
+cdef struct Departures:
+    Job job[BATCH]
+    float mbit[BATCH]
+    float left_mbit[BATCH]  # what was sent in this tick
+    float arrival_s[BATCH]
+    float begin_s[BATCH]
+    float at_s[BATCH]
+    int tick[BATCH]
+    int slice[BATCH]
+    int count
 
 # How a cell's carrier is split while certain slices are backlogged.
 cdef struct Split:
     float share[MAX_SLICES]
     float slowdown[MAX_SLICES]
-    long long turn  # for which it holds
+    long long turn  # for which it holds, in the first of every SETS
 
 # What a rule sees of its cell after a tick.
 cdef struct Measurement:
@@ -194,8 +199,7 @@ cdef struct Scratch:
     Split* splits  # [set of backlogged slices]
     long long turn  # counts the cells served
     int flows_read, flows_kept
-    Departure departures[BATCH]  # not yet delivered
-    int departed
+    Departures* departures  # not yet delivered
     CellPlans* cell_plans  # [cell]; this and the next only for a call that serves plans at once
     float* plans_seconds_per_mbit  # [user][PLANS]
     int rule_faults  # what the rule has returned, joined with |
@@ -276,7 +280,7 @@ cdef inline size_t bind_scratch(
 ) noexcept nogil:
     cdef Arena arena = Arena(base, 0)
     cdef int s
-    scratch.rule_faults = scratch.turn = scratch.departed = 0
+    scratch.rule_faults = scratch.turn = 0
     scratch.efficiency = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.seconds_per_mbit = <float*>carve(&arena, config.user_capacity * sizeof(float))
     scratch.weight = <float*>carve(&arena, config.by_event * config.user_capacity * sizeof(float))
@@ -290,7 +294,9 @@ cdef inline size_t bind_scratch(
         scratch.serving[s] = <Flow*>carve(&arena, config.slice[s].lane_capacity * sizeof(Flow))
     scratch.flow_of = <unsigned int*>carve(&arena, config.fair * config.user_capacity * sizeof(int))
     scratch.kept = <Flow*>carve(&arena, config.flow_capacity * sizeof(Flow))
-    scratch.splits = <Split*>carve(&arena, (config.by_event << config.slices) * sizeof(Split))
+    scratch.splits = <Split*>carve(
+        &arena, config.by_event * max(1 << config.slices, <int>SETS) * sizeof(Split))
+    scratch.departures = <Departures*>carve(&arena, config.by_event * sizeof(Departures))
     scratch.cell_plans = <CellPlans*>carve(&arena, for_plans * config.cells * sizeof(CellPlans))
     scratch.plans_seconds_per_mbit = <float*>carve(
         &arena, for_plans * config.user_capacity * sizeof(float) * PLANS)

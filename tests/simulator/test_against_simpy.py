@@ -119,7 +119,7 @@ def test_every_job_agrees_with_simpy(delay_s, seed):
 
 
 def fair_reference(scenario, arrivals, links, guaranteed):
-    """Each job's (seconds until it left, whether it was dropped), in one cell that lends."""
+    """Each job's (seconds until it left, whether it was dropped), in one cell."""
     env, slices = simpy.Environment(initial_time=-5), list(scenario.slices.values())
     shares = np.array(list(warmup_shares(scenario).values()))
 
@@ -128,6 +128,7 @@ def fair_reference(scenario, arrivals, links, guaranteed):
         busy = list({other["slice"] for other in jobs})
         claims = shares + 1e-3
         spare = (1 - shares[busy].sum()) * claims[job["slice"]] / claims[busy].sum()
+        spare *= scenario.network.lend_idle_share
         peers = sum(other["slice"] == job["slice"] for other in jobs)
         return (shares[job["slice"]] + spare) / peers * scenario.radio.bandwidth_mhz * job["link"]
 
@@ -157,24 +158,27 @@ def fair_reference(scenario, arrivals, links, guaranteed):
     return results
 
 
-def test_every_job_agrees_with_simpy_under_fair_sharing_and_lending():
+@pytest.mark.parametrize("lend", [False, True])
+def test_every_job_agrees_with_simpy_under_fair_sharing(lend):
     common = {"weight": 1, "nominal_jobs_per_s": 1, "load": 0, "size_spread": 0.4}
     joining = {"cell": 0, "start_s": 0, "duration_s": 100, "sessions": 3}
     scenario = NOMINAL.replace(
-        network={"cells": 1, "lend_idle_share": True, "drop_after_deadlines": 2},
+        network={"cells": 1, "lend_idle_share": lend, "drop_after_deadlines": 2},
         users={"speed_m_per_s": 0},
-        radio={"bandwidth_mhz": 3, "scheduler": "fair"},
+        radio={"bandwidth_mhz": 2.5, "scheduler": "fair"},
         control={"delay_s": 0, "period_s": 0.1},
         groups={"count": 0},
         slices={
             "xr": common | {"rate_hz": 30, "deadline_s": 0.04},
             "ai": common | {"kind": "poisson", "rate_hz": 6, "size_kbit": 200},
             "voice": common | {"size_kbit": 10},
+            "alarms": common
+            | {"kind": "poisson", "rate_hz": 5, "size_kbit": 4, "deadline_s": 0.02},
         },
-        bursts=[joining | {"slice": name} for name in NOMINAL.slices],
+        bursts=[joining | {"slice": name} for name in [*NOMINAL.slices, "alarms"]],
     )
     simulator = Simulator(scenario, [2], "direct", record_jobs=True)
-    shares = np.random.default_rng(0).dirichlet([2, 2, 1], 12).astype("f4") * 0.9
+    shares = np.random.default_rng(0).dirichlet([2, 2, 1, 1], 12).astype("f4") * 0.9
     ticks, ended = [], []
     for share in shares.repeat(10, axis=0):
         simulator.step([*share, 0, 0])

@@ -33,6 +33,16 @@ def test_users_out_of_range_get_nothing_and_take_no_airtime():
     assert not fields["utilization"].any() and simulator.totals().delivered_mbit.max() == 0
 
 
+def test_a_slice_with_no_share_begins_no_job_and_so_drops_each_at_its_age():
+    """Users come and go, so that some bring the weight of a slot that has had airtime."""
+    brief = ALARMS | {"users": None, "nominal_jobs_per_s": 400, "session_s": 0.5}
+    barred = brief | {"size_spread": 0.5, "deadline_s": 0.05, "max_share": 0}
+    simulator, fields = served({"a": barred, "b": brief}, [0, 1], 5, range(8))
+    ended = simulator.jobs[simulator.jobs["slice"] == 0]
+    np.testing.assert_allclose(ended["radio_s"], 0.3, atol=1e-6)
+    assert len(ended) > 1000 and fields["a.hol_delay_s"].max() < 0.3001
+
+
 def test_neighbours_that_send_in_bursts_cost_retransmissions_and_steady_ones_do_not():
     tables = {"network": {"cells": 3}, "users": {"radius_m": 150}, "radio": {"power_dbm": 40}}
     bursts = ALARMS | {"size_kbit": 40, "deadline_s": 0.1}

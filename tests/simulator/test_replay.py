@@ -68,6 +68,18 @@ def test_copies_loop_from_points_that_the_seed_draws(traced):
     assert np.array_equal(counts[0], counts[2]) and len(np.unique(counts[:2, 0])) > 3
 
 
+@pytest.mark.parametrize("name", ["xr", "ai"])
+def test_plans_served_at_once_meet_a_trace_as_each_does_alone(traced, name):
+    simulator = Simulator(traced(name, changes={"control.delay_s": 0}, **SIZED), [0], "direct")
+    hold(simulator, None, 8)
+    plans = random_theta(simulator, 9, 2)
+    together = simulator.branch(plans, horizon_s=6).branched
+    assert len(np.unique(NOMINAL.layout.view(together)[f"{name}.on_time"].sum((2, 3)))) > 1
+    for k in range(9):
+        alone = simulator.branch(plans[:, [k]], horizon_s=6).branched
+        np.testing.assert_array_equal(together[:, [k]], alone)
+
+
 @pytest.mark.parametrize("keys", [{}, {"cell": "cell"}])
 def test_rollout_cannot_tell_traces_apart_before_they_differ(traced, keys):
     later = TIMES_S >= 6
