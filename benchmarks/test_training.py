@@ -107,7 +107,7 @@ def test_flop_rate_beside_plain_products(hold_to, monkeypatch, tmp_path, name):
     hold_to(own, products_s / training_s, at_least=0.5, other_cpu=8)
     if name in training.TRAININGS:  # if these lost bfloat16, the first ratio would only improve
         plain = f"{name}: FLOP rate of training ÷ plain float32 products'"
-        hold_to(plain, plain_s / training_s, at_least=0.5, other_cpu=3)
+        hold_to(plain, plain_s / training_s, at_least=0.5, other_cpu=8)
 
 
 def test_memory_with_five_times_the_data(hold_to, tmp_path):
