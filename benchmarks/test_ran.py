@@ -108,6 +108,7 @@ def test_rollout_beside_stepping_forks(hold_to):
         lambda: [copies.redrawn(0, future).run(thetas) for future in range(8)],
         lambda: simulator.rollout(plans, futures=8),
         rounds=15,
+        clock=time.process_time,
     )
     hold_to("stepping forks ÷ rollout", stepping_s / rollout_s, at_least=10)
 
