@@ -9,11 +9,15 @@ def drift_amplitude(scenario: Scenario) -> float:
     return scenario.users.load_log_sd * math.sqrt(2)
 
 
-def group_slice(scenario: Scenario) -> str | None:
-    """Groups join the first frames slice of drawn sessions; without one there are none."""
+def announced_slice(scenario: Scenario) -> str | None:
+    """The one that announced sessions are taken to join: the first of frames and drawn sessions."""
     drawn = {name: item for name, item in scenario.slices.items() if not (item.trace or item.users)}
-    names = [name for name, item in drawn.items() if item.kind == "frames"]
-    return names[0] if names and scenario.groups.count else None
+    return next((name for name, item in drawn.items() if item.kind == "frames"), None)
+
+
+def group_slice(scenario: Scenario) -> str | None:
+    """None where there are no groups."""
+    return announced_slice(scenario) if scenario.groups.count else None
 
 
 def group_spacing_s(scenario: Scenario) -> float:

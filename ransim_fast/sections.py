@@ -1,5 +1,6 @@
 """The tables of a scenario file: every key with its range, default and meaning."""
 
+from functools import cache
 from typing import Annotated as A
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ LinkPoint = tuple[
 LINK_MEANING = "curve of efficiency against SINR; or a list of [SINR in dB, bit/s/Hz] pairs"
 SHANNON = {"efficiency_scale": 0.75, "min_efficiency": 0.25, "max_efficiency": 6.0}
 AS_TABULATED = {"efficiency_scale": 1.0, "min_efficiency": 0.0, "max_efficiency": 100.0}
+_fields_of = cache(msgspec.structs.fields)  # which evaluates every annotation
 
 
 def stated(key: str) -> Any:
@@ -166,7 +168,7 @@ class Slice(Section, frozen=True, kw_only=True):
     @property
     def stated_keys(self) -> set[str]:
         """Those that differ from their defaults."""
-        fields = msgspec.structs.fields(self)
+        fields = _fields_of(type(self))
         return {field.encode_name for field in fields if getattr(self, field.name) != field.default}
 
     @property

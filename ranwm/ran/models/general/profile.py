@@ -63,14 +63,9 @@ def mean_jobs_per_s(item: Slice) -> float:
     return item.nominal_jobs_per_s * item.load
 
 
-def announced_slice(scenario: Scenario) -> str | None:
-    """The slice that announced sessions are taken to join."""
-    return population.group_slice(scenario.replace(groups={"count": 1}))
-
-
 def profile(scenario: Scenario) -> np.ndarray:
     """(cells, slices, features)."""
-    joined = announced_slice(scenario)
+    joined = population.announced_slice(scenario)
     shared = [*_timing(scenario), *_cells(scenario)]
     by_slice = [
         np.broadcast_arrays(*_slice(scenario, item, name == joined), *shared)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Scenario, links, sites
+from ransim_fast import InputError, Scenario, links, population, sites
 from ransim_fast.engine_config import engine_for
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.models.general import profile
@@ -239,7 +239,7 @@ def _bursts(dice: Dice, scenario: Scenario, carried_kbit: float) -> Table:
         most = max(2, min(12, MOST_JOBS_PER_S / item.rate_hz))
         return round(min(max(dice.scale(0.15, 1.1) * carried_kbit / each_kbit, 1), most))
 
-    joined = profile.announced_slice(scenario)
+    joined = population.announced_slice(scenario)
     largest = sessions(joined) if joined else 1
     groups = {"count": dice.pick({0: 3, 3: 6, 6: 1}), "duration_s": dice.pick({12: 3, 6: 1, 25: 1})}
     groups |= {"min_sessions": max(1, largest * 5 // 8), "max_sessions": largest}

@@ -20,6 +20,7 @@ from ransim_fast.fields import (
     GNB_SLICE_FIELDS,
     SLICE_FIELDS,
 )
+from ransim_fast.population import announced_slice
 from ransim_fast.scenario import STUDY_CELLS
 from ransim_fast.sites import coupling
 from ranwm.ran.models.general import profile
@@ -98,7 +99,7 @@ class Reader:
         self.is_buffer = by_slice(item.kind == "full_buffer" for item in items)
         self.is_compute = by_slice(item.kind == "compute" for item in items)
         self.is_steady = by_slice(item.kind in ("frames", "full_buffer") for item in items)
-        joined = profile.announced_slice(scenario)
+        joined = announced_slice(scenario)
         self.takes_groups = by_slice(name == joined for name in scenario.slices)
         self.quotas = (
             by_slice(item.least_share for item in items),
