@@ -209,7 +209,7 @@ def _parameters(rule: str, scenario: Scenario) -> list[Parameter]:
             *(part for name, item in scenario.slices.items() for part in _need(name, item)),
             Parameter("offload_bias", -4, 4, -1),
             Parameter("floor_db", -10, 0, -4),
-            Parameter("knee", 0.05, 2, 0.6),
+            Parameter("ramp", 0, 1, 0.365),
         ]
     shares = warmup_shares(scenario)
     return [

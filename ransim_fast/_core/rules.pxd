@@ -10,6 +10,9 @@ ctypedef int (*Rule)(
     Command* command,
 ) noexcept nogil
 
+cdef enum:
+    STEEPEST_RAMP_DB = 50  # for a load that fills the cell
+
 cdef struct SliceNeed:
     float margin, reserve, backlog, elasticity
 
@@ -116,7 +119,7 @@ cdef inline int needs_rule(
 ) noexcept nogil:
     """Give each slice what it needs, then settle the surplus or deficit with the elastic ones."""
     cdef const SliceNeed* need = <const SliceNeed*>theta
-    cdef const float* rest = <const float*>(need + setting.slices)  # bias, floor, knee
+    cdef const float* rest = <const float*>(need + setting.slices)  # bias, floor, ramp
     cdef float per_mbit = <float>1 / capacity_mbit_per_s(setting, measured)
     cdef float* share = command.share
     cdef float elastic[MAX_SLICES]
@@ -145,7 +148,7 @@ cdef inline int needs_rule(
     for s in range(setting.slices):
         share[s] /= higher(total, 1)
     command.offload = offload_fraction(rest[0], setting, measured)
-    command.power_db = ramp_power_db(rest[1], rest[2], offered)
+    command.power_db = lower(rest[1] + STEEPEST_RAMP_DB * rest[2] * rest[2] * offered, 0)
     return 0
 
 

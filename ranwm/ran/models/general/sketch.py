@@ -26,7 +26,7 @@ class Theta(NamedTuple):
     elasticity: Tensor
     offload_bias: Tensor
     floor: Tensor
-    knee: Tensor
+    ramp: Tensor
 
 
 def named(demand: Tensor, plans: Tensor) -> tuple[Demand[Tensor], Theta]:
@@ -46,8 +46,8 @@ def command(demand: Demand[Tensor], theta: Theta) -> tuple[Tensor, Tensor]:
     share = (
         (share / _of_cell(share).clamp(min=1)).maximum(demand.min_share).minimum(demand.max_share)
     )
-    ramp = (_of_cell(load) / (0.05 + 1.95 * theta.knee[:, :, :1])).clamp(max=1)
-    return share / _of_cell(share).clamp(min=1), (theta.floor[:, :, :1] - 1) * (1 - ramp)
+    power = theta.floor[:, :, :1] - 1 + 5 * theta.ramp[:, :, :1].square() * _of_cell(load)
+    return share / _of_cell(share).clamp(min=1), power.clamp(max=0)
 
 
 def plan_features(demand_array: Tensor, plans: Tensor, coupling: Tensor) -> Tensor:
