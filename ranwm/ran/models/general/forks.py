@@ -15,8 +15,8 @@ from ranwm.ran.models.general.tokens import OPTIONAL, RULE, TOKEN_FIELDS, UNUSED
 # Of each plan around the proposal, in widths of the box. One more plan is drawn from the whole box.
 SPREADS = np.array([0, 0.06, 0.06, 0.1, 0.1, 0.15, 0.25], np.float32)
 ACTING_SPREAD = 0.03
-RUN_S = 15  # short, since many scenarios teach far more than many states of a few
-FORK_EVERY_S = 3
+FORKS = 5  # in a run; few, since many scenarios teach far more than many states of one
+LONGEST_HOLD_S = 4  # of a θ between two forks
 SKIPPED_S = 30  # at most, under the first proposal, so that runs meet every stage of a burst
 WORST_OUTCOME = 6
 
@@ -52,7 +52,7 @@ def fork_episodes(
     weights, blind = _weights(scenario, rng, len(seeds)), _hidden_columns(reader, rng)
     coupling, default = torch.from_numpy(reader.coupling), torch.from_numpy(reader.default)
     states = []
-    for second in range(RUN_S):
+    for turn in range(FORKS + 2):
         observations = simulator.history.observations + blind
         read = reader.read(observations)
         exposure = reader.exposure(read)
@@ -64,9 +64,9 @@ def fork_episodes(
             )
         unit = tokens.as_theta(logits[..., 0, :].sigmoid().numpy())
 
-        if second % FORK_EVERY_S == FORK_EVERY_S - 1:
+        if turn >= 2:
             plans = _plans(unit, rng, boldness)
-            outcomes, future = _serve(simulator, rule.from_unit(plans), second)
+            outcomes, future = _serve(simulator, rule.from_unit(plans), turn)
             seen = rng.integers(future.shape[1], size=len(seeds))
             fields = reader.by_token(future[np.arange(len(seeds)), seen])[: len(TOKEN_FIELDS)]
             outcomes = (outcomes / np.maximum(exposure, 1e-9)[..., None]).clip(0, WORST_OUTCOME)
@@ -86,11 +86,10 @@ def fork_episodes(
                     reader.scales(observations, read),
                 )
             )
-        elif not second:
-            simulator.run(rule.from_unit(unit)[:, None].repeat(1 + rng.integers(SKIPPED_S), axis=1))
-        simulator.step(
-            rule.from_unit(unit + boldness * ACTING_SPREAD * rng.standard_normal(unit.shape))
-        )
+        if len(states) < FORKS:
+            acted = unit + boldness * ACTING_SPREAD * rng.standard_normal(unit.shape)
+            held_s = rng.integers(LONGEST_HOLD_S if turn else SKIPPED_S) + 1
+            simulator.run(rule.from_unit(acted)[:, None].repeat(held_s, axis=1))
     forks = joined(states)
     forks.usual[:] = forks.usual.mean(0)
     return forks

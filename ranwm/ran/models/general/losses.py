@@ -16,6 +16,8 @@ from ranwm.ran.models.general.tokens import TOKEN_FIELDS
 
 QUIET_OUTCOME = 0.02  # below it, noise stops shrinking
 LEVEL_WEIGHT = 0.15
+ENERGY_WEIGHT = 4  # it has far less noise than a missed share, so a fork says more about it
+PROPOSAL_PULL = 0.3  # the part of the proposal's gradient that reaches the trunk
 LIKELIHOOD_WEIGHT = 0.03  # small, since the trunk's first job is to tell plans apart
 STRAIN_WEIGHT = 2e-4  # keeps the proposal off the edges of the box, where it could not move
 PRICE_LOG_SD = 0.4
@@ -48,10 +50,15 @@ def losses(
     steered = network.head(state, demand, plans, coupling)
     predicted = network.head.outcomes(steered)
     differences, level = fork_errors(predicted, outcomes, QUIET_OUTCOME, plan_axis=-1)
-    found = {"differences": differences.mean(), "level": LEVEL_WEIGHT * level.mean()}
+    weights = predicted.new_tensor([*[1] * inputs.shape[2], ENERGY_WEIGHT, 1])[:, None]
+    found = {
+        "differences": (weights * differences).mean(),
+        "level": LEVEL_WEIGHT * (weights * level).mean(),
+    }
 
     prices = prices * torch.as_tensor(_price_factors(rng, *prices.shape[::2]))
-    logits = network.proposal(state.detach(), demand, prices, default, coupling)
+    pulled = state.detach().lerp(state, PROPOSAL_PULL)
+    logits = network.proposal(pulled, demand, prices, default, coupling)
     with _frozen(network.head):
         proposed = network.head(state.detach(), demand, logits.sigmoid(), coupling)
         costs = (network.head.outcomes(proposed)[..., 0] * prices).sum(-1).mean(-1)

@@ -58,11 +58,11 @@ class Exchange(nn.Module):
 class Network(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        head = width // 2
+        head = width * 3 // 4
         self.embed = Dense(inputs, width)
-        self.trunk = nn.ModuleList(Exchange(width, head * 3 // 4) for _ in range(TRUNK_LAYERS))
+        self.trunk = nn.ModuleList(Exchange(width, head // 2) for _ in range(TRUNK_LAYERS))
         self.head = Head(width, head)
-        self.proposal = Proposal(width, 2 * head)
+        self.proposal = Proposal(width)
         self.decoder = Decoder(width, head)
 
     def read(self, inputs: Tensor, coupling: Tensor) -> Tensor:
@@ -78,7 +78,7 @@ class Head(nn.Module):
     def __init__(self, state: int, width: int) -> None:
         super().__init__()
         self.modulate, self.embed = Dense(state, 3 * width, 0.5), Dense(sketch.FEATURES, width)
-        self.first, self.second = Exchange(width, width // 2), Exchange(width, width // 4)
+        self.first, self.second = Exchange(width, width // 3), Exchange(width, width // 4)
         self.out = Dense(width, 3, 0.2)
 
     def forward(self, state: Tensor, demand: Tensor, plans: Tensor, coupling: Tensor) -> Tensor:
@@ -98,9 +98,9 @@ class Head(nn.Module):
 class Proposal(nn.Module):
     """The cheapest plan at given prices. It learns by gradient descent through the head."""
 
-    def __init__(self, state: int, width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.embed, self.price = Dense(state, width), Dense(PRICE_FEATURES, width, 0.5)
+        self.embed, self.price = Dense(width, width), Dense(PRICE_FEATURES, width, 0.5)
         self.layers = nn.ModuleList(Exchange(width, width // 2) for _ in range(2))
         self.out = Dense(width, THETA, 0.02)
 
@@ -128,10 +128,10 @@ class Decoder(nn.Module):
 
     is_exogenous: Tensor
 
-    def __init__(self, state: int, head: int) -> None:
+    def __init__(self, width: int, head: int) -> None:
         super().__init__()
-        width, outputs = 2 * head, RAW * len(TOKEN_FIELDS)
-        self.embed, self.steer = Dense(state, width), Dense(head, width)
+        outputs = RAW * len(TOKEN_FIELDS)
+        self.embed, self.steer = Dense(width, width), Dense(head, width)
         self.second = nn.Parameter(torch.zeros(LONGEST_DELAY_S + LATER_S, width))
         self.later = nn.Parameter(torch.zeros(LATER_S + 1, width))
         self.own, self.hidden = Dense(width, width), Dense(width, width)

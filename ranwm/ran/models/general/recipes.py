@@ -9,14 +9,14 @@ import torch
 
 from ransim_fast import Scenario
 from ranwm.ran.models.general import profile, scenarios
-from ranwm.ran.models.general.forks import FORK_EVERY_S, RUN_S, SPREADS
+from ranwm.ran.models.general.forks import FORKS, SPREADS
 from ranwm.ran.models.general.model import new_network
 from ranwm.ran.models.general.network import LATER_S, Network
 from ranwm.ran.models.general.training import Rounds, train_network
 
 WIDTH = 128
 FROM_NOTHING = {
-    "any": Rounds(count=40, settling=10, draws=560, steps=400, kept=32, learning_rate=2e-3),
+    "any": Rounds(108, 8, draws=1100, steps=260, kept=26, learning_rate=2e-3, batch_tokens=2048),
     "any-quick": Rounds(count=8, settling=2, draws=280, steps=200, kept=8, learning_rate=2e-3),
     "any-tiny": Rounds(2, 1, draws=2, steps=2, kept=2, learning_rate=2e-3, batch_tokens=64),
 }
@@ -45,9 +45,9 @@ def adapting_rounds(scenario: Scenario, minutes: float) -> Rounds:
     effort = minutes / ADAPTING_MINUTES
     jobs_per_s = sum(profile.mean_jobs_per_s(item) for item in scenario.slices.values())
     cell_second_s = S_PER_CELL_SECOND + jobs_per_s * S_PER_JOB[scenario.is_served_by_event]
-    forked_s = RUN_S / FORK_EVERY_S * (len(SPREADS) + 3) * LATER_S
+    forked_s = FORKS * (len(SPREADS) + 3) * LATER_S
     episodes = ADAPTING.episodes_of(scenario)
-    draw_s = episodes * scenario.cells * forked_s * cell_second_s + RUN_S * 1e-3
+    draw_s = episodes * scenario.cells * forked_s * cell_second_s + FORKS * 2e-3
     count = max(1, round(ADAPTING.count * math.sqrt(effort)))
     return replace(
         ADAPTING,

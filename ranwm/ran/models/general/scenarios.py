@@ -1,6 +1,7 @@
 """The random scenarios that the shipped model trains on."""
 
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ransim_fast import InputError, Scenario, links, population, sites
 from ransim_fast.engine_config import engine_for
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.models.general import profile
+from ranwm.ran.models.general.dice import Dice
 from ranwm.runtime.seeds import generator
 
 Table = dict[str, Any]
@@ -19,28 +21,10 @@ KINDS = {"frames": 36, "compute": 14, "talk": 13, "poisson": 19, "full_buffer": 
 DELAYS_S = {0: 9, 0.1: 9, 0.2: 12, 0.3: 4, 0.5: 9, 1: 12, 1.5: 5, 2: 9, 2.5: 3, 3: 18, 4: 5, 5: 5}
 TRACE_RATES_HZ = (1, 1, 3, 3, 3, 10, 10, 30)  # of the made-up traces, each with its own bursts
 TRACE_S = 900
-PLAIN_SHARE = 0.4  # of the scenarios have only FIFOs, with no slots, quotas or full buffers
+VARIED_DEFAULT_SHARE = 0.3  # of the scenarios start from `nominal`, as many users' files do
+STEADY_SHARE = 0.12  # of the others have the same users throughout, in every slice
+PLAIN_SHARE = 0.3  # of the others have only FIFOs, with no slots, quotas or full buffers
 MOST_JOBS_PER_S = 600  # in a cell, which keeps forks cheap
-
-
-class Dice:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-
-    def chance(self, probability: float) -> bool:
-        return bool(self.rng.random() < probability)
-
-    def between(self, low: float, high: float) -> float:
-        return float(self.rng.uniform(low, high))
-
-    def scale(self, low: float, high: float, rarely: float = 1.0) -> float:
-        """Log-uniform; one time in eight the range is `rarely` times wider at each end."""
-        wider = rarely if self.chance(1 / 8) else 1
-        return math.exp(self.between(math.log(low / wider), math.log(high * wider)))
-
-    def pick(self, chances: dict[Any, int]) -> Any:
-        weights = np.array(list(chances.values()))
-        return list(chances)[self.rng.choice(len(chances), p=weights / weights.sum())]
 
 
 def write_traces(folder: Path) -> list[Path]:
@@ -65,17 +49,80 @@ def write_traces(folder: Path) -> list[Path]:
 
 def draw_scenario(rng: np.random.Generator, traces: list[Path]) -> Scenario:
     while True:
+        dice = Dice(rng)
+        draw = _varied_default if dice.chance(VARIED_DEFAULT_SHARE) else _draw
         try:
-            engine_for(scenario := _draw(Dice(rng), traces))
+            engine_for(scenario := draw(dice, traces))
         except InputError:  # such as quotas that overfill the carrier
             continue
         return scenario
 
 
+def _varied_default(dice: Dice, traces: list[Path]) -> Scenario:
+    """`nominal`, with a few or many of its settings changed."""
+    base, often = _nominal(), dice.between(0.15, 0.6)
+    wider = dice.scale(0.3, 5) if dice.chance(often / 2) else 1  # the carrier, and the jobs with it
+
+    def varied(value: float, most: float, rarity: float = 1.0) -> float:
+        return value * dice.scale(1 / most, most, 1.5) if dice.chance(often / rarity) else value
+
+    slices: Table = {}
+    for name, item in base.slices.items():
+        rate_hz = varied(item.rate_hz, 1.8, 3)
+        slices[name] = {
+            "load": varied(1, 2, 0.7),
+            "weight": varied(item.weight, 2.5),
+            "rate_hz": rate_hz,
+            "nominal_jobs_per_s": item.nominal_jobs_per_s * rate_hz / item.rate_hz,
+            "size_kbit": varied(item.size_kbit, 1.8, 2) * item.rate_hz / rate_hz * wider,
+            "deadline_s": varied(item.deadline_s, 2, 2),
+        }
+    if dice.chance(often / 2):
+        index = int(dice.rng.integers(TRACE_RATES_HZ.index(30)))
+        copies = max(1, round(dice.scale(4, 12) / TRACE_RATES_HZ[index]))
+        slices["ai"]["trace"] = _trace(traces[index], copies, slices["ai"]["size_kbit"])
+    if dice.chance(often / 3):
+        slices[str(dice.rng.choice(list(slices)))] = False
+    radio: Table = {
+        "bandwidth_mhz": base.radio.bandwidth_mhz * wider,
+        "power_dbm": base.radio.power_dbm + 10 * math.log10(varied(1, 5)),
+        "shadowing": dice.chance(often / 3),
+        "scheduler": "fair" if dice.chance(often / 3) else "fifo",
+    }
+    scenario = base.replace(
+        network={
+            "cells": dice.pick(CELLS) if dice.chance(1.5 * often) else base.cells,
+            "lend_idle_share": dice.chance(often / 1.5),
+        },
+        radio=radio,
+        users={"radius_m": varied(base.users.radius_m, 1.25, 2)},
+        control={"delay_s": dice.pick(DELAYS_S) if dice.chance(1.5 * often) else 3},
+        cost={"energy_weight": varied(base.cost.energy_weight, 3)},
+        edge={"job_s": varied(base.edge.job_s, 2.2)},
+        cloud={"job_s": varied(base.cloud.job_s, 1.6, 2), "tenants": varied(base.cloud.tenants, 2)},
+        slices=slices,
+    )
+    return scenario.replace(_bursts(dice, scenario)) if dice.chance(often) else scenario
+
+
+@cache
+def _nominal() -> Scenario:
+    return Scenario.load("nominal")
+
+
+def _trace(path: Path, copies: int, size_kbit: float) -> Table:
+    columns = {"time": "time_s", "size": "size"}
+    return {"file": str(path), "copies": copies, "size_unit_kbit": size_kbit, **columns}
+
+
+def _carried_kbit_per_s(scenario: Scenario) -> float:
+    return 1000 * float(profile.capacity_mbit_per_s(scenario).mean())
+
+
 def _draw(dice: Dice, traces: list[Path]) -> Scenario:
-    is_plain = dice.chance(PLAIN_SHARE)
+    is_plain, is_steady = dice.chance(PLAIN_SHARE), dice.chance(STEADY_SHARE)
     empty = _network(dice, is_plain)
-    carried_kbit = 1000 * float(profile.capacity_mbit_per_s(empty).mean())
+    carried_kbit = _carried_kbit_per_s(empty)
     chances = KINDS | {"full_buffer": 0, "compute": 28} if is_plain else KINDS
     kinds = [dice.pick(chances) for _ in range(dice.pick(SLICES))]
     if dice.chance(0.5):
@@ -90,10 +137,10 @@ def _draw(dice: Dice, traces: list[Path]) -> Scenario:
             users = round(dice.scale(1, 6, 2) + 0.1)
             item |= {"users": users, "target_mbit_per_s": load * carried_kbit / 1000 / users}
         else:
-            item |= _jobs(dice, kind, load, carried_kbit, empty, len(kinds), traces)
+            item |= _jobs(dice, kind, load, is_steady, empty, len(kinds), traces)
         slices[f"s{index}"] = item | (_quotas(dice, load) if has_quotas else {})
     scenario = empty.replace(slices={"none": False, **slices})
-    return scenario.replace(_gpus(dice, scenario) | _bursts(dice, scenario, carried_kbit))
+    return scenario.replace(_gpus(dice, scenario) | _bursts(dice, scenario))
 
 
 def _network(dice: Dice, is_plain: bool) -> Scenario:
@@ -160,7 +207,7 @@ def _jobs(
     dice: Dice,
     kind: str,
     load: float,
-    carried_kbit: float,
+    is_steady: bool,
     network: Scenario,
     slices: int,
     traces: list[Path],
@@ -174,7 +221,7 @@ def _jobs(
     sending = 0.4 if kind == "talk" else 1
     senders = min(senders, max(1, MOST_JOBS_PER_S / math.sqrt(slices) / (rate_hz * sending)))
     item: Table = {"rate_hz": rate_hz, "size_spread": dice.between(0, 0.6) * dice.chance(0.7)}
-    if dice.chance(0.15 if kind == "compute" else 0.3):
+    if is_steady or dice.chance(0.15 if kind == "compute" else 0.3):
         senders = item["users"] = max(1, round(senders))
     else:
         item["nominal_jobs_per_s"] = senders * rate_hz * sending
@@ -187,10 +234,9 @@ def _jobs(
     )
     if is_traced:
         jobs_per_s = item["nominal_jobs_per_s"] = copies * TRACE_RATES_HZ[index]
-    item["size_kbit"] = load * carried_kbit / jobs_per_s
+    item["size_kbit"] = load * _carried_kbit_per_s(network) / jobs_per_s
     if is_traced:
-        item["trace"] = {"file": str(traces[index]), "time": "time_s", "copies": copies}
-        item["trace"] |= {"size": "size", "size_unit_kbit": item["size_kbit"]}
+        item["trace"] = _trace(traces[index], copies, item["size_kbit"])
     if kind == "frames" and dice.chance(0.5):
         item |= {"size_spread": 0.105, "jitter_s": min(0.002, 0.25 / rate_hz)}
 
@@ -230,8 +276,9 @@ def _gpus(dice: Dice, scenario: Scenario) -> Table:
     return {"edge": {"job_s": edge_s}, "cloud": cloud}
 
 
-def _bursts(dice: Dice, scenario: Scenario, carried_kbit: float) -> Table:
+def _bursts(dice: Dice, scenario: Scenario) -> Table:
     """Announced groups, and bursts that nobody announced."""
+    carried_kbit = _carried_kbit_per_s(scenario)
 
     def sessions(name: str) -> int:
         item = scenario.slices[name]

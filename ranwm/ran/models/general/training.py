@@ -1,29 +1,29 @@
-"""Rounds of forking under the latest proposal, then learning from the recent rounds' forks."""
+"""Rounds of learning from recent forks, while other processes fork under the latest proposal."""
 
-from collections import defaultdict
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file, save
 from torch import Tensor
 
 from ransim_fast import Scenario
 from ranwm.learning import loop
 from ranwm.learning.muon import quickest_precision
-from ranwm.ran.models.general.forks import Forks, fork_episodes, joined
+from ranwm.ran.models.general.forks import Forks, fork_episodes
 from ranwm.ran.models.general.losses import losses
 from ranwm.ran.models.general.network import Network
-from ranwm.runtime import storage
+from ranwm.ran.models.general.replay import Replay, write_round
+from ranwm.runtime.processes import Processes
 from ranwm.runtime.seeds import generator
-from ranwm.runtime.threads import Workers, torch_threads
+from ranwm.runtime.threads import torch_threads
 
 MOST_EPISODES = 16  # in one draw of a scenario
-DECAY = 0.15
-RECENCY = 3  # the chance of drawing a state grows as its place in the pool to this power, less 1
-Pools = dict[tuple[int, int], Forks]  # by cells and slices, which a batch must share
+DECAY = 0.1
+Draw = Callable[[np.random.Generator], Scenario]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Rounds:
 
 def train_network(
     network: Network,
-    draw: Callable[[np.random.Generator], Scenario],
+    draw: Draw,
     rounds: Rounds,
     first_seed: int,
     folder: Path,
@@ -55,42 +55,47 @@ def train_network(
     device: torch.device,
     is_fresh: bool = False,
 ) -> None:
-    """Resumes from what `folder` holds, and ends on the same bits if it does."""
-    precision, pools = quickest_precision(device), dict[tuple[int, int], Forks]()
+    """Resumes from what `folder` holds, and ends on the same bits if it does.
+
+    Each round's forks are made during the round before, from the weights at its start.
+    """
+    precision, replay = quickest_precision(device), Replay(rounds.kept)
+    learning_threads = max(1, threads // 2)
+    forkers = Processes(threads - learning_threads)
+    begun: dict[int, Callable[[], list[Forks]]] = {}
 
     def path_of(turn: int) -> Path:
         return folder / f"forks-{turn}.checkpoint"
 
-    def fork(index: int) -> Forks:
-        scenario = draw(rng := generator("draw", first_seed, index))
-        episodes = rounds.episodes_of(scenario)
-        seeds = rounds.seeds(first_seed)[index * MOST_EPISODES :][:episodes]
-        is_bold = is_fresh and index < rounds.draws  # a fresh network explores twice as widely
-        return fork_episodes(network, scenario, seeds, rng, 1.0 + is_bold)
+    def begin_forking(turn: int) -> None:
+        if turn < rounds.count and not path_of(turn).exists():
+            boldness = 2.0 if is_fresh and turn < 2 else 1.0  # while the proposal knows nothing
+            actor = copy.deepcopy(network).cpu()
+            work = partial(_fork, actor, draw, rounds, first_seed, boldness)
+            begun[turn] = forkers.begin(work, range(turn * rounds.draws, (turn + 1) * rounds.draws))
 
-    def renew(turn: int) -> None:
-        pools.clear()
-        if not path_of(turn).exists():
-            with loop.on_cpu(network, device), torch_threads(1):
-                indices = range(turn * rounds.draws, (turn + 1) * rounds.draws)
-                drawn = Workers(threads).map(lambda index, _: fork(index), indices)
-            _write(path_of(turn), _pooled(drawn))
-        recent = range(max(0, turn - rounds.kept + 1), turn + 1)
-        pools.update(_pooled([part for each in recent for part in _read(path_of(each))]))
-        path_of(turn - 2 * rounds.kept).unlink(missing_ok=True)
+    def finish_forking(turn: int) -> None:
+        if turn in begun:
+            with loop.on_cpu(network, device):  # with one thread, the forking is done here
+                write_round(path_of(turn), begun.pop(turn)())
 
     def loss_at(step: int) -> dict[str, Tensor]:
         turn, within = divmod(step, rounds.steps)
-        if not pools or (within == 0 and turn < rounds.count):
-            renew(min(turn, rounds.count - 1))
+        if within == 0:
+            begin_forking(turn)  # only the first round's are not there yet
+            finish_forking(turn)
+            begin_forking(turn + 1)
+            replay.advance_to(min(turn, rounds.count - 1), path_of)
+            path_of(min(turn, rounds.count) - 2 * rounds.kept).unlink(missing_ok=True)
+        if within == rounds.steps - 1:  # before the checkpoint, which outdates their weights
+            finish_forking(turn + 1)
         rng = generator("batch", first_seed, step)
-        return losses(
-            network, _batch(pools, rounds.batch_tokens, rng), rng, precision, step % 2 == 0
-        )
+        batch = replay.batch(rounds.batch_tokens, rng)
+        return losses(network, batch, rng, precision, with_fields=step % 2 == 0)
 
-    with torch_threads(threads), loop.on_device(network.requires_grad_(True), device):
+    with forkers, torch_threads(learning_threads), loop.on_device(network, device):
         loop.fit(
-            dict(network.named_parameters()),
+            dict(network.requires_grad_(True).named_parameters()),
             loss_at,
             (rounds.count + rounds.settling) * rounds.steps,
             rounds.learning_rate,
@@ -102,36 +107,10 @@ def train_network(
         )
 
 
-def _pooled(parts: list[Forks]) -> Pools:
-    """Empties `parts` as it goes, so that the forks are never held twice."""
-    by_shape = defaultdict(list)
-    while parts:
-        part = parts.pop(0)
-        by_shape[part.inputs.shape[1:3]].append(part)
-    return {shape: joined(by_shape.pop(shape)) for shape in sorted(by_shape)}
-
-
-def _write(path: Path, pools: Pools) -> None:
-    arrays = {
-        f"{index}/{name}": np.ascontiguousarray(array)
-        for index, forks in enumerate(pools.values())
-        for name, array in forks._asdict().items()
-    }
-    with storage.atomic(path) as file:
-        file.write(save(arrays))
-
-
-def _read(path: Path) -> list[Forks]:
-    arrays = load_file(path)
-    count = len(arrays) // len(Forks._fields)
-    return [Forks(*(arrays[f"{index}/{name}"] for name in Forks._fields)) for index in range(count)]
-
-
-def _batch(pools: Pools, tokens: int, rng: np.random.Generator) -> Forks:
-    """Later states are likelier, being nearer the present proposal's and less often seen."""
-    sizes = np.array(
-        [len(forks.inputs) * cells * slices**0.5 for (cells, slices), forks in pools.items()]
-    )
-    (cells, slices), forks = list(pools.items())[rng.choice(len(pools), p=sizes / sizes.sum())]
-    chosen = len(forks.inputs) * rng.random(max(2, tokens // (cells * slices))) ** (1 / RECENCY)
-    return Forks(*(array[chosen.astype(int)] for array in forks))
+def _fork(
+    network: Network, draw: Draw, rounds: Rounds, first_seed: int, boldness: float, index: int
+) -> Forks:
+    scenario = draw(rng := generator("draw", first_seed, index))
+    seeds = rounds.seeds(first_seed)[index * MOST_EPISODES :][: rounds.episodes_of(scenario)]
+    with torch_threads(1):
+        return fork_episodes(network, scenario, seeds, rng, boldness)
