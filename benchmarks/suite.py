@@ -123,11 +123,12 @@ def check_forecasts(scenario, folder, options):
 
 
 def try_adapting(scenario, folder, options):
-    storage.stage(adapt, folder / "adapted", scenario=scenario, start_from=options.model)
-    row = saved(folder / "adapted.json", lambda: rows_of(scenario, {"ours": folder / "adapted"}))
+    out, effort = folder / f"adapted-{options.minutes:g}", {"minutes": options.minutes}
+    storage.stage(adapt, out, scenario=scenario, start_from=options.model, **effort)
+    row = saved(folder / f"{out.name}.json", lambda: rows_of(scenario, {"ours": out}))
     before, (_, rule) = ours(scenario, folder, options), best_rule(scenario, folder)
     print(f"| {scenario.name} | {shown(row['ours'], before)} | {shown(row['ours'], rule)} |")
-    return [gain(row["ours"], before)[0]]
+    return [gain(row["ours"], before)[0], gain(row["ours"], rule)[0]]
 
 
 STAGES = {
@@ -144,6 +145,7 @@ if __name__ == "__main__":
     parser.add_argument("scenarios", nargs="*")
     parser.add_argument("--model", default="causal-any")
     parser.add_argument("--no-gnb", action="store_true", help="skip the run on the gNB fields")
+    parser.add_argument("--minutes", type=float, default=3, help="of each adapt")
     options, scenarios, results = parser.parse_args(), suite(), []
     for name in options.scenarios or scenarios:
         (options.folder / name).mkdir(parents=True, exist_ok=True)

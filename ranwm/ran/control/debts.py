@@ -35,10 +35,13 @@ class Debts:
     debt: np.ndarray  # (episodes, slices)
 
     @classmethod
-    def start(cls, scenario: Scenario, episodes: int) -> Debts:
+    def start(cls, scenario: Scenario, episodes: int) -> Debts | None:
+        """None if no slice has a target."""
         items = scenario.slices.values()
         is_buffer = np.array([item.kind == "full_buffer" for item in items])
         allowed = np.where(is_buffer, 0, [1 - (item.target_on_time or np.nan) for item in items])
+        if np.isnan(allowed).all():
+            return None
         # Under a strict target each miss must count for more.
         gain = np.where(is_buffer, BUFFER_GAIN_PER_S, GAIN_PER_S / np.sqrt(10 * allowed + 1e-3))
         weights = np.array(list(cost.weights(scenario).values()), np.float32)
@@ -47,14 +50,8 @@ class Debts:
         is_light = offered < LIGHT_SHARE * offered.sum()
         return cls(scenario, weights, allowed, is_buffer, is_light, np.nan_to_num(gain), debt)
 
-    @property
-    def has_targets(self) -> bool:
-        return bool(self.gain_per_s.any())
-
     def priced(self) -> np.ndarray:
-        """(episodes or 1, 1, components): the weights to plan with."""
-        if not self.has_targets:
-            return self.weights[None, None]
+        """(episodes, 1, components): the weights to plan with."""
         own, others = np.split(self.weights, [len(self.allowed)])
         least = LEAST_WEIGHT * (self.weights[: len(own) + 1].max() or 1)
         rise = np.expm1(self.debt.clip(0, LOG_PRICE_RISE))

@@ -10,6 +10,7 @@ import numpy as np
 from ransim_fast import Rule, Scenario, cost
 from ransim_fast.sites import coupling
 from ranwm.ran.control import cem
+from ranwm.ran.control.debts import Debts
 from ranwm.ran.control.familiarity import Familiarity
 from ranwm.runtime.seeds import generator
 
@@ -30,6 +31,7 @@ class PlanState:
     handed_over: np.ndarray  # (episodes, groups): left to the baseline in the latest plan
     familiarity: Familiarity
     step: int = 0
+    debts: Debts | None = None  # for a planner that keeps targets, where there are any
 
     @classmethod
     def start(

@@ -48,7 +48,7 @@ def fork_episodes(
     """Run under the proposal with a little noise, which `boldness` multiplies."""
     simulator = Simulator(scenario.replace(control={"period_s": 1}), seeds, RULE)
     scenario, rule = simulator.scenario, simulator.rule
-    reader = Reader(disclosed(scenario))
+    reader = tokens.reader_for(disclosed(scenario))
     weights, blind = _weights(scenario, rng, len(seeds)), _hidden_columns(reader, rng)
     coupling, default = torch.from_numpy(reader.coupling), torch.from_numpy(reader.default)
     states = []
@@ -104,6 +104,9 @@ def _weights(scenario: Scenario, rng: np.random.Generator, episodes: int) -> np.
     weights = np.tile(list(cost.weights(scenario).values()), (episodes, 1))
     is_raised = (rng.random((episodes, 1)) < 0.25) & (rng.random(weights.shape) < 0.5)
     is_raised[:, len(scenario.slices) :] = False
+    is_raised[:, [i for i, item in enumerate(scenario.slices.values()) if item.target_on_time]] = (
+        True
+    )
     rise = LOG_PRICE_RISE * rng.random(weights.shape) * is_raised
     return (weights * np.exp(rise))[:, None].astype(np.float32)
 

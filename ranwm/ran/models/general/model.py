@@ -1,6 +1,6 @@
 """The network behind the world-model protocol: histories and plans in, forecasts and costs out."""
 
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,8 @@ from ranwm.learning.weights import seeded
 from ranwm.ran.models.causal import FAMILIES
 from ranwm.ran.models.general import tokens
 from ranwm.ran.models.general.network import LATER_S, Network
-from ranwm.ran.models.general.tokens import RULE, TOKEN_FIELDS, Reader, Tokens
+from ranwm.ran.models.general.tokens import RULE, TOKEN_FIELDS, Reader, Tokens, reader_for
 from ranwm.ran.models.heads import CLOUD_NAMES
-
-reader_for = lru_cache(maxsize=16)(Reader)
 
 
 class Context(NamedTuple):
@@ -65,15 +63,21 @@ class GeneralModel:
         logits = self.network.proposal(context.state, *map(torch.from_numpy, given))
         return tokens.as_theta(logits.sigmoid().numpy()[..., 0, :])[:, None].repeat(2, axis=1)
 
-    def forecast(self, context: Context, plans: np.ndarray) -> "GeneralForecast":
-        return GeneralForecast(self.network, context, plans)
+    def forecast(
+        self, context: Context, plans: np.ndarray, seconds: int | None = None
+    ) -> "GeneralForecast":
+        """Its fields cover the whole horizon, or only the first `seconds`."""
+        return GeneralForecast(self.network, context, plans, seconds)
 
 
 class GeneralForecast:
     """The head is trained on a θ that is held. If a plan's two differ, each gets its seconds."""
 
-    def __init__(self, network: Network, context: Context, plans: np.ndarray) -> None:
+    def __init__(
+        self, network: Network, context: Context, plans: np.ndarray, seconds: int | None
+    ) -> None:
         self._network, self._context, self._scenario = network, context, context.reader.scenario
+        self._seconds = seconds or self._scenario.shared_s + LATER_S
         knots = 1 if (plans[:, :, 0] == plans[:, :, 1]).all() else 2
         self._steered = [self._steer(plans[:, :, knot]) for knot in range(knots)]
 
@@ -115,7 +119,7 @@ class GeneralForecast:
         scenario, state = self._scenario, self._context.state
         shared_s, period_s = scenario.shared_s, scenario.control.period_s
         by_second = []
-        for second in range(shared_s + LATER_S):
+        for second in range(self._seconds):
             later = max(second - shared_s + 1, 0)
             steered = self._steered[0 if later <= period_s else -1]
             when = (torch.full((len(state),), value) for value in (second, later))

@@ -1,8 +1,7 @@
 """The planner for the model of any network: it keeps targets, and needs no search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,14 +13,10 @@ from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.protocol import disclosed
 from ranwm.ran.control.receding import PlanState
 from ranwm.ran.models.general.limits import Plausible, outside_training
-from ranwm.ran.models.general.model import Context, GeneralModel, reader_for
+from ranwm.ran.models.general.model import Context, GeneralModel
+from ranwm.ran.models.general.tokens import reader_for
 
 SEARCH = Search(samples=32, iterations=0, spread=0.1, knot_correlation=1, risk=0, per_cell=True)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class IndebtedState(PlanState):
-    debts: Debts
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,26 +40,25 @@ class GeneralPlanner(Planner):
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> list[PlanState]:
         return [
-            IndebtedState(
-                **{field.name: getattr(part, field.name) for field in fields(part)},
-                debts=Debts.start(part.scenario, len(part.seeds)),
-            )
+            replace(part, debts=Debts.start(part.scenario, len(part.seeds)))
             for part in super().start(scenario, seeds)
         ]
 
     def plan_costs(self, scenario: Scenario, context: Context, plans: np.ndarray) -> np.ndarray:
         return self.model.forecast(context, plans).costs()[None]
 
-    def _plan(self, state: Any, history: History) -> tuple[np.ndarray, PlanState]:
-        debts, unseen = state.debts, np.zeros((), bool)
-        if debts.has_targets and state.step:
+    def _plan(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
+        if not (debts := state.debts):
+            return super()._plan(state, history)
+        unseen = np.zeros((), bool)
+        if state.step:
             latest = state.scenario.layout.view(history.observations[:, -1])
             behind = debts.behind(lambda field: latest[field])
             debts, unseen = debts.after(behind), np.isnan(behind)
         context = self.model.encode(state.scenario, history, debts.priced())
         theta, state = self._search(state, context)
         if unseen.any():  # the model's own forecast stands in for outcomes that nobody reports
-            forecast = self.model.forecast(context, state.rule.from_unit(state.plan)[:, None])
+            forecast = self.model.forecast(context, state.rule.from_unit(state.plan)[:, None], 1)
             expected = debts.behind(lambda field: forecast.mean(field)[0, :, 0, 0])
             debts = debts.after_forecast(expected, unseen)
         return theta, replace(state, debts=debts)

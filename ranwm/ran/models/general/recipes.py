@@ -16,14 +16,14 @@ from ranwm.ran.models.general.training import Rounds, train_network
 
 WIDTH = 128
 FROM_NOTHING = {
-    "any": Rounds(108, 8, draws=1100, steps=260, kept=26, learning_rate=2e-3, batch_tokens=2048),
-    "any-quick": Rounds(count=8, settling=2, draws=280, steps=200, kept=8, learning_rate=2e-3),
+    "any": Rounds(90, 8, draws=1100, steps=280, kept=22, learning_rate=2e-3, batch_tokens=2048),
+    "any-quick": Rounds(count=10, settling=1, draws=250, steps=160, kept=10, learning_rate=2e-3),
     "any-tiny": Rounds(2, 1, draws=2, steps=2, kept=2, learning_rate=2e-3, batch_tokens=64),
 }
-ADAPTING = Rounds(6, 2, draws=0, steps=200, kept=8, learning_rate=6e-4, draw_cells=48)
+ADAPTING = Rounds(12, 2, draws=0, steps=180, kept=12, learning_rate=5e-4, draw_cells=48)
 ADAPTING_MINUTES = 3
 # What forking takes of a core. These only size the work, so that it does not depend on the clock.
-FORKING_S = 100
+FORKING_S = 130
 S_PER_JOB = {False: 15e-9, True: 70e-9}  # by whether cells are served by event
 S_PER_CELL_SECOND = 8e-6
 
@@ -48,11 +48,12 @@ def adapting_rounds(scenario: Scenario, minutes: float) -> Rounds:
     forked_s = FORKS * (len(SPREADS) + 3) * LATER_S
     episodes = ADAPTING.episodes_of(scenario)
     draw_s = episodes * scenario.cells * forked_s * cell_second_s + FORKS * 2e-3
-    count = max(1, round(ADAPTING.count * math.sqrt(effort)))
+    # More time brings more rounds and not larger ones, so that the memory stays as it is.
+    count = max(1, round(ADAPTING.count * max(effort, math.sqrt(effort))))
     return replace(
         ADAPTING,
         count=count,
         draws=max(1, round(effort * FORKING_S / count / draw_s)),
-        settling=count // 3,
+        settling=round(count * ADAPTING.settling / ADAPTING.count),
         steps=max(1, round(effort * ADAPTING.count * ADAPTING.steps / count)),
     )

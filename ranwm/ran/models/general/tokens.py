@@ -5,6 +5,7 @@ shares of the slice's jobs. A full buffer's users count as one job a second each
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -275,6 +276,9 @@ class Reader:
         }
         ordered = np.broadcast_arrays(*(sizes[field.name] for field in TOKEN_FIELDS))
         return np.stack(ordered, -1, dtype=np.float32)
+
+
+reader_for = lru_cache(maxsize=16)(Reader)
 
 
 def as_theta(by_token: np.ndarray) -> np.ndarray:

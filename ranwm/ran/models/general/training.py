@@ -1,6 +1,7 @@
 """Rounds of learning from recent forks, while other processes fork under the latest proposal."""
 
 import copy
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -59,6 +60,8 @@ def train_network(
 
     Each round's forks are made during the round before, from the weights at its start.
     """
+    # torch would keep oneDNN's kernels for every shape of batch, which takes 0.5 GB for no gain.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
     precision, replay = quickest_precision(device), Replay(rounds.kept)
     learning_threads = max(1, threads // 2)
     forkers = Processes(threads - learning_threads)
