@@ -1,6 +1,7 @@
 """Work that runs beside the caller's, in other processes, since both would hold the GIL."""
 
 import signal
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Self, TypeVar
 
@@ -16,6 +17,8 @@ class Processes:
 
     def __init__(self, count: int) -> None:
         self._count = count
+        # loky replaces a worker whose memory has grown, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker (stopped|was restarted)", module="loky")
         self._pool = count and ProcessPoolExecutor(
             count, timeout=IDLE_S, initializer=_leave_interrupts_to_parent
         )
