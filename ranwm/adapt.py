@@ -14,7 +14,7 @@ from ranwm.ran.controllers import DEFAULT, load_controller
 from ranwm.ran.episodes import run_pairs
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.terminal import interval, number, print_table
-from ranwm.runtime import seeds, storage
+from ranwm.runtime import locks, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.runtime.threads import Workers
@@ -24,6 +24,7 @@ TARGET_SLACK = 0.003  # by which a missed target may slip further, as a share of
 SEEDS_PER_RUN = 10_000_000
 
 
+@locks.holding
 def adapt(
     scenario: str,
     out: Path,

@@ -48,7 +48,7 @@ def adapting_rounds(scenario: Scenario, minutes: float) -> Rounds:
     forked_s = FORKS * (len(SPREADS) + 3) * LATER_S
     episodes = ADAPTING.episodes_of(scenario)
     draw_s = episodes * scenario.cells * forked_s * cell_second_s + FORKS * 2e-3
-    # More time brings more rounds and not larger ones, so that the memory stays as it is.
+    # More time brings more rounds and not larger ones, so that no more is held at once.
     count = max(1, round(ADAPTING.count * max(effort, math.sqrt(effort))))
     return replace(
         ADAPTING,

@@ -17,7 +17,7 @@ from ranwm.learning.muon import quickest_precision
 from ranwm.ran.models.general.forks import Forks, fork_episodes
 from ranwm.ran.models.general.losses import losses
 from ranwm.ran.models.general.network import Network
-from ranwm.ran.models.general.replay import Replay, write_round
+from ranwm.ran.models.general.replay import Replay
 from ranwm.runtime.processes import Processes
 from ranwm.runtime.seeds import generator
 from ranwm.runtime.threads import torch_threads
@@ -33,7 +33,7 @@ class Rounds:
     settling: int  # more rounds at the end, which only learn, so that the last forks get their turn
     draws: int  # of a scenario, in each round
     steps: int  # in each round
-    kept: int  # the rounds whose forks are still learned from, which bounds the memory
+    kept: int  # the rounds whose forks are still learned from, which bounds the disk space
     learning_rate: float
     batch_tokens: int = 1024
     draw_cells: int = 6  # a draw has as many episodes as make about this many cells
@@ -62,16 +62,13 @@ def train_network(
     """
     # torch would keep oneDNN's kernels for every shape of batch, which takes 0.5 GB for no gain.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
-    precision, replay = quickest_precision(device), Replay(rounds.kept)
+    precision, replay = quickest_precision(device), Replay(folder, rounds.kept)
     learning_threads = max(1, threads // 2)
     forkers = Processes(threads - learning_threads)
     begun: dict[int, Callable[[], list[Forks]]] = {}
 
-    def path_of(turn: int) -> Path:
-        return folder / f"forks-{turn}.checkpoint"
-
     def begin_forking(turn: int) -> None:
-        if turn < rounds.count and not path_of(turn).exists():
+        if turn < rounds.count and not replay.has(turn):
             boldness = 2.0 if is_fresh and turn < 2 else 1.0  # while the proposal knows nothing
             actor = copy.deepcopy(network).cpu()
             work = partial(_fork, actor, draw, rounds, first_seed, boldness)
@@ -80,7 +77,7 @@ def train_network(
     def finish_forking(turn: int) -> None:
         if turn in begun:
             with loop.on_cpu(network, device):  # with one thread, the forking is done here
-                write_round(path_of(turn), begun.pop(turn)())
+                replay.add(turn, begun.pop(turn)())
 
     def loss_at(step: int) -> dict[str, Tensor]:
         turn, within = divmod(step, rounds.steps)
@@ -88,8 +85,7 @@ def train_network(
             begin_forking(turn)  # only the first round's are not there yet
             finish_forking(turn)
             begin_forking(turn + 1)
-            replay.advance_to(min(turn, rounds.count - 1), path_of)
-            path_of(min(turn, rounds.count) - 2 * rounds.kept).unlink(missing_ok=True)
+            replay.advance_to(min(turn, rounds.count - 1))
         if within == rounds.steps - 1:  # before the checkpoint, which outdates their weights
             finish_forking(turn + 1)
         rng = generator("batch", first_seed, step)
