@@ -23,6 +23,7 @@ LINES = {
     "collect": "collect --episodes 600 --branches 4 --variations 60",
     "train": "train --data data --model causal --steps 300 --threads 1",
     "study": "study --preset tiny --scenario short.toml --threads 1",
+    "any": "study --preset any-tiny --threads 2",
 }
 
 
@@ -38,7 +39,7 @@ def contents(folder):
     found = {}
     for path in sorted(p for p in folder.rglob("*") if p.is_file() and p.suffix != ".partial"):
         found[path.relative_to(folder)] = data = path.read_bytes()
-        if path.suffix == ".npy":
+        if data.startswith(np.lib.format.MAGIC_PREFIX):
             np.load(path)
         elif data[:2] == b"{\n":
             kept = json.loads(data, object_hook=lambda table: table | {"decision_ms": 0})

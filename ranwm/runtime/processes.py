@@ -1,15 +1,17 @@
 """Work that runs beside the caller's, in other processes, since both would hold the GIL."""
 
+import os
 import signal
+import time
 import warnings
 from collections.abc import Callable, Sequence
+from threading import Thread
 from typing import Self, TypeVar
 
 from loky import ProcessPoolExecutor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-IDLE_S = 120  # after which a worker ends, even if its parent was killed
 
 
 class Processes:
@@ -20,7 +22,7 @@ class Processes:
         # loky replaces a worker whose memory has grown, which loses nothing.
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted)", module="loky")
         self._pool = count and ProcessPoolExecutor(
-            count, timeout=IDLE_S, initializer=_leave_interrupts_to_parent
+            count, initializer=_follow, initargs=(os.getpid(),)
         )
 
     def __enter__(self) -> Self:
@@ -40,5 +42,13 @@ class Processes:
         return lambda: list(results)
 
 
-def _leave_interrupts_to_parent() -> None:
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()

@@ -1,5 +1,6 @@
 """causal-any: its tokens, its limits, its targets, and how it is made."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,11 +10,14 @@ import torch
 import ranwm
 from ransim_fast import History, Scenario, Simulator
 from ranwm.evaluate import evaluate
-from ranwm.ran.models.general import scenarios, sketch, tokens
+from ranwm.learning import loop
+from ranwm.ran.models.general import scenarios, sketch, tokens, training
 from ranwm.ran.models.general.limits import outside_training
+from ranwm.ran.models.general.model import new_network
 from ranwm.validate import validate
 
 NOMINAL = Scenario.load("nominal").replace(control={"episode_s": 40})
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +83,9 @@ def test_the_heads_sketch_of_the_rule_is_near_the_engines_command():
     fields = scenario.layout.view(simulator.step(simulator.rule.from_unit(unit))[0])
     demand = tokens.Reader(scenario).read(simulator.history.observations).demand
     plans = torch.tensor(tokens.as_tokens(unit))[..., None, :]
-    share, _ = sketch.command(*sketch.named(torch.tensor(demand), plans))
+    share, power = sketch.command(*sketch.named(torch.tensor(demand), plans))
     np.testing.assert_allclose(share[:, :, 0, 0], fields["pending.a_share"], atol=0.01)
+    np.testing.assert_allclose(10 * power[:, :, 0, 0], fields["pending.power_db"], atol=0.2)
 
 
 def test_it_beats_the_tuned_rule_also_from_the_gnb_fields_alone():
@@ -153,6 +158,33 @@ def test_the_training_scenarios_vary_and_lie_inside_the_limits(tmp_path):
     assert sum(bool(outside_training(scenario)) for scenario in drawn) <= 2
     assert len({item.kind for scenario in drawn for item in scenario.slices.values()}) == 5
     assert any(scenario.traces for scenario in drawn)
+
+
+def test_training_ends_on_the_same_bits_when_resumed_or_with_a_second_process(
+    tmp_path, monkeypatch
+):
+    rounds = training.Rounds(4, 1, draws=2, steps=2, kept=1, learning_rate=2e-3, batch_tokens=64)
+
+    steps, losses = itertools.count(), training.losses
+
+    def trained(name, threads):
+        network, folder = new_network(32), tmp_path / name
+        folder.mkdir(exist_ok=True)
+        training.train_network(network, lambda _: NOMINAL, rounds, 0, folder, threads, CPU)
+        return torch.cat([weight.flatten() for weight in network.parameters()])
+
+    def stopping(*arguments, **named):
+        if next(steps) == 7:
+            raise InterruptedError
+        return losses(*arguments, **named)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(training, "losses", stopping)
+        trained("stopped", 1)
+    assert torch.equal(trained("stopped", 1), trained("whole", 2))
+    kept = {path.name.split("_")[1] for path in (tmp_path / "whole").glob("forks_*")}
+    assert kept == {"2", "3"}
 
 
 def test_study_remakes_it_and_adapt_keeps_only_an_improvement(run, refused, tmp_path):

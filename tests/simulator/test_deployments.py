@@ -205,6 +205,15 @@ def test_any_mix_of_keys_conserves_jobs_and_bits_across_threads_forks_and_rollou
     np.testing.assert_allclose(whole.rollout(plans, futures=1)[:, 1], expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("ramp, power_db", [(0, -10), (0.4, -6), (1, 0)])
+def test_needs_raises_the_power_with_the_load_as_steeply_as_it_is_told(ramp, power_db):
+    half = {"kind": "frames", "users": 2, "rate_hz": 100, "size_kbit": 100, "deadline_s": 0.05}
+    table = {"slices": {"a": half | {"weight": 1}}, "radio": {"link": [[0, 2]]}}
+    simulator = Simulator(Scenario.from_dict(table | {"network": {"cells": 1}}), [0], "needs")
+    fields = hold(simulator, [*simulator.rule.default[:-2], -10, ramp], 2)
+    np.testing.assert_allclose(fields["pending.power_db"], power_db, atol=0.01)
+
+
 def test_needs_settles_the_balance_with_the_elastic_slice():
     steady = {"kind": "frames", "users": 1, "rate_hz": 100, "size_kbit": 80, "deadline_s": 0.05}
     scenario = cell({"a": steady, "b": FILES})
