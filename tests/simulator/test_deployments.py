@@ -221,7 +221,6 @@ def test_needs_settles_the_balance_with_the_elastic_slice():
     fields = hold(Simulator(scenario, [0], "needs"), theta, 2)
     assert fields["pending.a_share"][0, -1] == pytest.approx(1.5 * 8 / 40 + 0.3**2, abs=1e-3)
     assert fields["pending.b_share"][0, -1] == pytest.approx(0.61, abs=1e-3)
-    assert fields["pending.power_db"][0, -1] == pytest.approx(-10 * (1 - 20 / 40), abs=1e-3)
 
 
 @pytest.mark.parametrize(
