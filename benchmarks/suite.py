@@ -146,7 +146,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="causal-any")
     parser.add_argument("--no-gnb", action="store_true", help="skip the run on the gNB fields")
     parser.add_argument("--minutes", type=float, default=3, help="of each adapt")
-    options, scenarios, results = parser.parse_args(), suite(), []
+    options, scenarios, results = parser.parse_intermixed_args(), suite(), []
     for name in options.scenarios or scenarios:
         (options.folder / name).mkdir(parents=True, exist_ok=True)
         results.append(STAGES[options.stage](scenarios[name], options.folder / name, options))

@@ -21,7 +21,9 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    # NumPy counts its spans of time as integers, but gives them no index.
+    is_whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if not (is_whole and isinstance(value, Integral) and low <= int(value) <= high):
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
 

@@ -89,11 +89,19 @@ def test_the_heads_sketch_of_the_rule_is_near_the_engines_command():
 
 
 def test_it_beats_the_tuned_rule_also_from_the_gnb_fields_alone():
-    scenario = NOMINAL.replace({"network.cells": 7, "control.episode_s": 60})
     for gnb_only, least_gain in ((False, 0.1), (True, 0.05)):
-        row = rows(scenario, ["lookahead", "causal-any"], gnb_only=gnb_only)["causal-any"]
+        row = rows("nominal", ["lookahead", "causal-any"], 12, gnb_only=gnb_only)["causal-any"]
         assert row["gain"] > least_gain
         assert row["handed_over"] == 0 and not row["untuned"]
+
+
+def test_where_the_signal_is_strong_it_holds_the_power_near_its_lowest(planner):
+    scenario = Scenario.load("coloran")
+    simulator = warmed(scenario)
+    fields = scenario.layout.view(
+        simulator.step(decide(planner, scenario, simulator.history)[0])[0]
+    )
+    assert fields["utilization"].mean() > 0.2 and fields["pending.power_db"].mean() < -9
 
 
 def test_it_keeps_a_target_that_its_weights_alone_would_miss():

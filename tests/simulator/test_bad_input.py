@@ -128,6 +128,7 @@ def test_bad_rollouts_are_refused(shape, options, message):
         ({"seeds": 3}, "a seed for each episode"),
         ({"seeds": [-1]}, "a seed must be"),
         ({"seeds": [1.5]}, "a seed must be"),
+        ({"seeds": np.zeros(1, "timedelta64[D]")}, "a seed must be"),
         ({"seeds": range(100_000)}, "bytes, past the limit"),
         ({"seeds": [0], "rule": "queues"}, "did you mean 'queue'"),
         ({"seeds": [0], "threads": 0}, "threads must be"),

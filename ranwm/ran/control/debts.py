@@ -11,14 +11,16 @@ from ransim_fast import Scenario, cost
 
 LOG_PRICE_RISE = 4.0  # the most that a debt raises a price, and that models train on
 BLIND_PRICE_RISE = 1.5  # the same where only a forecast says that the slice is behind
-GAIN_PER_S = 1.0  # for each second in which a slice with a target of 0.9 misses all its jobs
+# For each second in which a slice with a target of 0.9 misses all its jobs. It is low, since a
+# price that chases every burst is highest just when serving the slice costs most.
+GAIN_PER_S = 0.25
 BUFFER_GAIN_PER_S = 1.0
 FIRST_DEBT = 1.5
 MOST_DEBT = 6.0  # past the highest price, so that a burst of misses is made up for afterwards
 MOST_CREDIT = 1.0  # so that a good past does not excuse a long bad spell
-LEAST_WEIGHT = 0.05  # of the dearest slice's, for a slice that is behind
+LEAST_WEIGHT = 0.2  # of the dearest slice's, for a slice that is behind
 LIGHT_SHARE = 0.05  # of all the traffic
-CATCH_UP_S = 60.0
+CATCH_UP_S = 120.0
 BUFFER_MARGIN = 0.05  # of its target, the most by which a full buffer aims above it
 
 
