@@ -13,12 +13,14 @@ import pytest
 from safetensors.numpy import load_file
 
 # Checkpoints come often, so that short runs are resumed from them and not from the start.
-LAUNCH = """import sys
+# NumPy comes first, as in our commands: torch would swallow a Ctrl-C while it imports NumPy.
+LAUNCH = """import sys, numpy
 from ranwm.cli import main
 if sys.argv[1] != "collect":
     from ranwm.learning import loop
     loop.CHECKPOINT_EVERY_S = 0.05
 main()"""
+UNREAD = (".partial", ".lock")  # a killed run leaves these
 LINES = {
     "collect": "collect --episodes 600 --branches 4 --variations 60",
     "train": "train --data data --model causal --steps 300 --threads 1",
@@ -37,10 +39,12 @@ def start(line, out, folder):
 def contents(folder):
     """Every file, which must open whole. A study's result differs only in its timings."""
     found = {}
-    for path in sorted(p for p in folder.rglob("*") if p.is_file() and p.suffix != ".partial"):
+    for path in sorted(p for p in folder.rglob("*") if p.is_file() and p.suffix not in UNREAD):
         found[path.relative_to(folder)] = data = path.read_bytes()
         if data.startswith(np.lib.format.MAGIC_PREFIX):
             np.load(path)
+        elif ".csv" in path.suffixes:
+            np.loadtxt(path, delimiter=",", skiprows=1)
         elif data[:2] == b"{\n":
             kept = json.loads(data, object_hook=lambda table: table | {"decision_ms": 0})
             found[path.relative_to(folder)] = kept
@@ -81,7 +85,8 @@ def test_stopped_at_random_moments(folder, reference, sent, tmp_path):
         assert process.returncode in (0, 130, -sent), f"after {wait_s:.2f} s: {said}"
         contents(out)
     print(f"{line.split()[0]}: {stops} times {sent.name}")
-    assert stops and contents(out) == expected and not list(out.rglob("*.partial"))
+    assert stops and contents(out) == expected
+    assert not [path for path in out.rglob("*") if path.suffix in UNREAD]
 
 
 def test_on_a_disk_that_fills(folder, reference, tmp_path):
