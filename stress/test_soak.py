@@ -39,7 +39,7 @@ def test_a_job_is_timed_as_finely_in_the_tenth_hour_as_in_the_first(tmp_path):
     (tmp_path / "jobs.csv").write_text("\n".join(["time", *map(str, times_s)]))
     changes = {
         "slices": {"xr": False, "voice": False, "ai": {"size_spread": 0}},
-        "slices.ai.trace": {"file": str(tmp_path / "jobs.csv"), "time": "time"},
+        "slices.ai.trace": {"file": str(tmp_path / "jobs.csv"), "time": "time", "time_unit": "s"},
         "radio": {"min_efficiency": 2, "max_efficiency": 2},
         "control.delay_s": 0,
     }
