@@ -24,6 +24,7 @@ from ranwm.runtime.threads import torch_threads
 
 MOST_EPISODES = 16  # in one draw of a scenario
 DECAY = 0.1
+MOST_FORKERS = 3  # each takes half a GB, and more would only wait for the learning
 Draw = Callable[[np.random.Generator], Scenario]
 
 
@@ -64,7 +65,7 @@ def train_network(
     os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
     precision, replay = quickest_precision(device), Replay(folder, rounds.kept)
     learning_threads = max(1, threads // 2)
-    forkers = Processes(threads - learning_threads)
+    forkers = Processes(min(threads - learning_threads, MOST_FORKERS))
     begun: dict[int, Callable[[], list[Forks]]] = {}
 
     def begin_forking(turn: int) -> None:
