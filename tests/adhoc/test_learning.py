@@ -119,7 +119,7 @@ def test_what_release_0_2_stored_still_runs(run, small):
     assert set(row) == {"position_m", "energy_mj", "links", "death_rounds", "return"}
     recordings = load_recordings(STORED / "adhoc-data")[0]
     dream = load_policy(STORED / "policy").dream(recordings.cut([0], [1], 3), None)
-    spent_j = dream.step(recordings.episodes[0]["heads"][None, 4], None).spent_j
+    spent_j = dream.step(recordings.episodes[0]["heads"][4:5], None).spent_j
     assert 1e3 * spent_j[0] == pytest.approx([1.658, 1.574, 1.472, 1.487, 1.472, 1.488], abs=2e-3)
     fit = run(f"adhoc train --data {STORED / 'adhoc-data'} --steps 20 --rollouts 1 --out new")
     assert fit["loss"]["energy"] < 0.5 * fit["loss_before"]["energy"]
