@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ransim_fast import Scenario, Simulator, cost
+from ransim_fast import History, Scenario, Simulator, cost
 from ranwm.ran.control.debts import LOG_PRICE_RISE
 from ranwm.ran.control.protocol import disclosed
 from ranwm.ran.models.general import tokens
+from ranwm.ran.models.general.model import GeneralModel
 from ranwm.ran.models.general.network import LATER_S, Network
 from ranwm.ran.models.general.tokens import OPTIONAL, RULE, TOKEN_FIELDS, UNUSED, Reader
 
@@ -48,42 +48,37 @@ def fork_episodes(
     """Run under the proposal with a little noise, which `boldness` multiplies."""
     simulator = Simulator(scenario.replace(control={"period_s": 1}), seeds, RULE)
     scenario, rule = simulator.scenario, simulator.rule
-    reader = tokens.reader_for(disclosed(scenario))
+    model, told = GeneralModel(network), disclosed(scenario)
+    reader = tokens.reader_for(told)
     weights, blind = _weights(scenario, rng, len(seeds)), _hidden_columns(reader, rng)
-    coupling, default = torch.from_numpy(reader.coupling), torch.from_numpy(reader.default)
     states = []
     for turn in range(FORKS + 2):
-        observations = simulator.history.observations + blind
-        read = reader.read(observations)
-        exposure = reader.exposure(read)
-        prices = weights * exposure
-        with torch.inference_mode():
-            inputs, demand, priced = map(torch.from_numpy, (read.inputs, read.demand, prices))
-            logits = network.proposal(
-                network.read(inputs, coupling), demand, priced, default, coupling
-            )
-        unit = tokens.as_theta(logits[..., 0, :].sigmoid().numpy())
+        observations, theta = simulator.history
+        context = model.encode(told, History(observations + blind, theta), weights)
+        read, unit = context.tokens, model.propose(context)[:, 0]
 
         if turn >= 2:
             plans = _plans(unit, rng, boldness)
             outcomes, future = _serve(simulator, rule.from_unit(plans), turn)
             seen = rng.integers(future.shape[1], size=len(seeds))
             fields = reader.by_token(future[np.arange(len(seeds)), seen])[: len(TOKEN_FIELDS)]
-            outcomes = (outcomes / np.maximum(exposure, 1e-9)[..., None]).clip(0, WORST_OUTCOME)
+            outcomes = (outcomes / np.maximum(reader.exposure(read), 1e-9)[..., None]).clip(
+                0, WORST_OUTCOME
+            )
             states.append(
                 Forks(
                     read.inputs.astype(np.float16),
                     read.demand,
                     np.tile(reader.default, (len(seeds), 1, 1, 1)),
                     np.tile(reader.coupling, (len(seeds), 1, 1)),
-                    prices,
+                    context.prices,
                     np.moveaxis(tokens.as_tokens(plans), 1, 3).astype(np.float16),
                     outcomes.astype(np.float16),
                     outcomes[..., 0].mean(1, keepdims=True),
                     seen,
                     (seen - scenario.shared_s + 1).clip(0),
                     np.moveaxis(fields, 0, -1),
-                    reader.scales(observations, read),
+                    reader.scales(context.observations, read),
                 )
             )
         if len(states) < FORKS:
