@@ -1,24 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python
+# A .venv belongs to one interpreter and one folder. This names both, if the Python is new enough.
+OWNER := $(shell $(PYTHON) -c 'import os, sys, zlib; assert sys.version_info >= (3, 15); \
+  print(zlib.crc32(repr([sys.version, sys.base_prefix, os.getcwd()]).encode()))' 2>/dev/null)
+$(if $(OWNER),,$(error ranwm needs Python 3.15 or later, which $(PYTHON) is not; name one with `make PYTHON=python3.15`))
+CREATED := .venv/.created-$(OWNER)
 INSTALLED := .venv/.installed
 BUILT := .venv/.built
 ENGINE := setup.py $(wildcard ransim_fast/_core/*.pyx ransim_fast/_core/*.pxd)
+TORCH := $(shell grep '^torch==' requirements.txt)
 
 .PHONY: setup demo test test-checked test-sanitized stress check bench bench-baseline docs
 
 setup: $(BUILT)
 
-# On Linux, PyPI's torch brings gigabytes of CUDA, so its maker's CPU build is tried first.
-$(INSTALLED): requirements.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-index --no-deps torch==2.13.0 2>/dev/null \
-	  || $(BIN)/pip install -q --no-deps torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu \
-	  || echo "No CPU build of torch was found; taking PyPI's."
-	$(BIN)/pip install -q -r requirements.txt
+$(CREATED):
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+# On Linux, PyPI's torch brings 5 GB of CUDA, so its maker's CPU build is tried first, once.
+$(INSTALLED): $(CREATED) requirements.txt
+	$(BIN)/pip install -qq --constraint requirements.txt uv
+	UV_HTTP_RETRIES=0 $(INSTALL) --torch-backend cpu --no-deps $(TORCH) 2>/dev/null \
+	  || echo "The CPU build of torch is out of reach; taking PyPI's."
+	$(INSTALL) -r requirements.txt
 	touch $@
 
 $(BUILT): $(INSTALLED) pyproject.toml $(ENGINE)
-	$(BIN)/pip install -q --no-build-isolation --no-deps -e .
+	$(INSTALL) --no-build-isolation --no-deps --reinstall -e .
 	$(BIN)/python -m compileall -q ransim_fast ranwm
 	touch $@
 

@@ -99,4 +99,4 @@ def reference():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("reference.md").write_text(reference(), encoding="utf-8")
+    Path(__file__).with_name("reference.md").write_text(reference())

@@ -13,6 +13,7 @@ import numpy as np
 from ransim_fast._core.engine import SIZES
 from ransim_fast.errors import InputError
 from ransim_fast.sections import TrafficTrace
+lazy from ransim_fast.inputs import tables
 
 STEPS_PER_S = SIZES["ticks_per_s"] * SIZES["time_steps"]
 MAX_FILE_BYTES = 512 << 20
@@ -110,8 +111,6 @@ def replay_of(trace: TrafficTrace, speed: float) -> Replay:
 
 
 def _read(trace: TrafficTrace) -> Arrivals:
-    from ransim_fast.inputs import tables
-
     named = [name for name in (trace.time, trace.size, trace.cell) if name is not None]
     table = tables.read_table(Path(trace.file), named)
     time, kbit, cell = str(trace.time), np.empty(0), np.empty(0)
@@ -121,7 +120,8 @@ def _read(trace: TrafficTrace) -> Arrivals:
     if trace.gaps is msgspec.UNSET and re.fullmatch(PLAIN_NUMBER, str(table.columns[time][0])):
         steps_s, words = np.diff(time_s), tables.words_of(table.headers[time])
         is_level = len(steps_s) > 1 and not steps_s.any()
-        may_be_gaps = is_level or 10 * min((steps_s < 0).sum(), (steps_s > 0).sum()) > len(steps_s)
+        against_the_trend = int(min((steps_s < 0).sum(), (steps_s > 0).sum()))
+        may_be_gaps = is_level or 10 * against_the_trend > len(steps_s)
         if re.search(GAP_WORDS, words) or (may_be_gaps and re.search(LIKELY_GAP_WORDS, words)):
             raise InputError(
                 f"column {time} seems to hold the gaps between jobs; "

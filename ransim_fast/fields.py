@@ -1,7 +1,5 @@
 """The field table: what one step of observation holds, and in which order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache

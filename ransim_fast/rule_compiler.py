@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from functools import cache
+from types import LazyImportType
 from typing import Any, NamedTuple
 
 import numba
@@ -74,6 +75,9 @@ def _cause(error: Exception) -> str:
 
 @cache
 def _compile(function: Callable[..., Any], parameters: int) -> Any:
+    for name in function.__code__.co_names:  # Numba reads globals without resolving lazy imports
+        if isinstance(found := function.__globals__.get(name), LazyImportType):
+            function.__globals__[name] = found.resolve()
     rule = numba.njit(boundscheck=True, error_model="numpy", forceinline=True)(function)
     floats = types.CPointer(types.float32)
     setting, measured, command = (types.CPointer(numba.from_dtype(d)) for d in rule_records())

@@ -1,7 +1,5 @@
 """The rules' parameters θ: their names, boxes and defaults. The rules run in the engine."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,12 +8,14 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import cloudpickle
 
 from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
 from ransim_fast.errors import RULE_RAISED, InputError, require_distinct, unknown, whole_number
 from ransim_fast.inputs.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
 from ransim_fast.sections import Kind, Slice
+lazy from ransim_fast.rule_compiler import compiled_address
 
 RULES = tuple(RULE_ADDRESSES)
 KINDS = get_args(Kind)
@@ -48,8 +48,6 @@ class UserRule(str):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The function goes as code, since its name in its module now stands for this rule."""
-        import cloudpickle
-
         return _unpickled_rule, (cloudpickle.dumps((str(self), self.function, self.box)),)
 
     def __deepcopy__(self, memo: object) -> UserRule:
@@ -114,8 +112,6 @@ class Rule:
         """Of the C function. A user's rule is compiled the first time that it is asked for."""
         if not isinstance(self.name, UserRule):
             return RULE_ADDRESSES[self.name]
-        from ransim_fast.rule_compiler import compiled_address
-
         return compiled_address(self.name, self.name.function, self.size)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """A scenario: the network, its traffic, its timing and its cost, from a preset or a TOML file."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping

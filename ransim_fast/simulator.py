@@ -1,7 +1,5 @@
 """A batch of RAN episodes, stepped one control period at a time."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Iterable

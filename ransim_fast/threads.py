@@ -6,12 +6,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextvars import ContextVar
 from functools import cache
 from threading import Event
-from typing import TypeVar
 
 from ransim_fast.errors import whole_number
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _depth = ContextVar("depth", default=0)
 
 
@@ -19,9 +16,7 @@ def thread_count(threads: int | None) -> int:
     """`None` means every core that this process may use."""
     if threads is not None:
         return whole_number("threads", threads, 1, 1024)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -30,7 +25,7 @@ def _pool(threads: int, process: int, depth: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, initializer=_depth.set, initargs=(depth + 1,))
 
 
-def run_all(
+def run_all[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], threads: int, failed: Event | None = None
 ) -> list[Result]:
     """`failed` is set on an error or Ctrl-C, for long work that can stop early."""

@@ -18,6 +18,12 @@ from ranwm.runtime import locks, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.runtime.threads import Workers
+lazy from ranwm.learning.loop import checked_device
+lazy from ranwm.ran.models.general import recipes, stored
+lazy from ranwm.ran.models.general.model import GeneralModel
+lazy from ranwm.ran.models.general.network import LONGEST_DELAY_S
+lazy from ranwm.ran.models.general.planner import GeneralPlanner
+lazy from ranwm.ran.models.general.training import train_network
 
 CHECKED_CELLS, FEWEST_EPISODES = 180, 8  # validation has as many episodes as make so many cells
 TARGET_SLACK = 0.003  # by which a missed target may slip further, as a share of it
@@ -54,13 +60,6 @@ def adapt(
     (scene,), before = load_scenarios([scenario]), load_controller(start_from)
     usual = max(CHECKED_CELLS // scene.cells, FEWEST_EPISODES)
     unseen = seeds.episode_seeds(seeds.VALIDATION, usual if episodes is None else episodes)
-
-    from ranwm.learning.loop import checked_device
-    from ranwm.ran.models.general import recipes, stored
-    from ranwm.ran.models.general.model import GeneralModel
-    from ranwm.ran.models.general.network import LONGEST_DELAY_S
-    from ranwm.ran.models.general.planner import GeneralPlanner
-    from ranwm.ran.models.general.training import train_network
 
     if not isinstance(before, GeneralPlanner):
         raise InputError(f"adapt starts from {DEFAULT} or a folder made of it, not {start_from}")

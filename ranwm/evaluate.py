@@ -23,6 +23,7 @@ from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.runtime import seeds
 from ranwm.runtime.workers import workers
+lazy from ranwm.ran.ns3 import episodes as on_ns3
 
 
 @exporting(reports.of_evaluation)
@@ -65,8 +66,6 @@ def evaluate(
     require_distinct("scenario", [scene.name for scene in scenarios])
     hidden = hidden_fields(scenarios, hide, gnb_only)
     if network == "ns3":
-        from ranwm.ran.ns3 import episodes as on_ns3
-
         on_ns3.check(list(loaded.values()), scenarios)
     elif network != "simulator":
         raise unknown("network", network, ["simulator", "ns3"])
@@ -110,7 +109,7 @@ def evaluate(
     if len(scenarios) > 1:
         result["scenarios"] = {s.name: summary(slice(i, i + 1)) for i, s in enumerate(scenarios)}
     result["descriptions"] = {name: description_of(own) for name, own in loaded.items()}
-    result["hopeless"] = [sentence for scene in scenarios for sentence in hopeless_slices(scene)]
+    result["hopeless"] = [*hopeless_slices(scene) for scene in scenarios]
     return result
 
 

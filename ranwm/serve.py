@@ -58,7 +58,7 @@ def show(result: dict[str, Any]) -> None:
 def _stdout_to_ourselves() -> Iterator[TextIO]:
     """Whatever a user's controller or its libraries print goes to standard error."""
     sys.stdout.flush()
-    with open(os.dup(STDOUT), "w", encoding="utf-8") as out, redirect_stdout(sys.stderr):
+    with open(os.dup(STDOUT), "w") as out, redirect_stdout(sys.stderr):
         os.dup2(STDERR, STDOUT)
         try:
             yield out

@@ -18,6 +18,10 @@ from ranwm.ran.scenarios import load_scenarios
 from ranwm.runtime import locks, seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
+lazy from ranwm.learning.loop import checked_device
+lazy from ranwm.ran.models.general import recipes, stored
+lazy from ranwm.ran.models.general.model import GeneralModel
+lazy from ranwm.ran.models.general.planner import GeneralPlanner
 
 SEEDS_PER_ROUND = 1_000_000
 SEEDS_PER_STUDY = 100 * SEEDS_PER_ROUND
@@ -154,11 +158,6 @@ def study(
 def _make_general(
     preset: str, out: Path, seed: int, threads: int | None, device: str
 ) -> dict[str, Any]:
-    from ranwm.learning.loop import checked_device
-    from ranwm.ran.models.general import recipes, stored
-    from ranwm.ran.models.general.model import GeneralModel
-    from ranwm.ran.models.general.planner import GeneralPlanner
-
     rounds, folder = recipes.FROM_NOTHING[preset], out / DEFAULT
     where = thread_count(threads), checked_device(device)
     job = {"command": storage.command_line("study", preset=preset, seed=seed)}

@@ -112,7 +112,7 @@ def sweep(
         "rows": rows,
         "descriptions": {name: description_of(own) for name, own in named.items()},
         "left_out": [f"{name}: {why}" for refused in refusals for name, why in refused.items()],
-        "hopeless": [sentence for scene in scenes for sentence in hopeless_slices(scene)],
+        "hopeless": [*hopeless_slices(scene) for scene in scenes],
     }
     shown = of_sweep(result)
     for name, content in {"sweep.csv": as_csv(shown), "sweep.html": as_figures(shown)}.items():

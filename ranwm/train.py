@@ -21,6 +21,8 @@ from ranwm.runtime import consent, locks, storage
 from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.sources import digest_of
 from ranwm.runtime.threads import torch_threads
+lazy from ranwm.learning.loop import checked_device
+lazy from ranwm.ran.models.training import TRAININGS
 
 WIDTH = 128
 
@@ -64,7 +66,7 @@ def train(
     sources = [{key: d.manifest[key] for key in ("command", "digest")} for d in datasets]
     job.settings |= {"data": sources, "start_digest": digest_of(start_from)}
     described = describe_rule(datasets[0].rule) | {"theta": datasets[0].manifest["theta"]}
-    seen = {span for d in datasets for span in d.seen_seeds}
+    seen = {*d.seen_seeds for d in datasets}
     known = [Experience.of_data(d.manifest["command"], d.scenarios) for d in datasets]
 
     if is_reference(model):
@@ -79,9 +81,6 @@ def train(
         shape = {"reference": model, "tensors": own_models.save_state(job.folder, own)}
         kind, search, scenario = "own model", own_search(own), datasets[0].scenarios[0]
     else:
-        from ranwm.learning.loop import checked_device
-        from ranwm.ran.models.training import TRAININGS
-
         if model not in TRAININGS:
             raise InputError(f"{unknown('model', model, TRAININGS)} (your own is module:object)")
         place, earlier = checked_device(device), start_from and load_controller(start_from)

@@ -42,7 +42,7 @@ ONE_NODE = {
 
 def test_the_reference_is_current():
     generated = runpy.run_path(ROOT / "docs" / "generate.py")["reference"]()
-    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == generated, "run `make docs`"
+    assert (ROOT / "docs" / "reference.md").read_text() == generated, "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -51,7 +51,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
-    for language, title, block in BLOCK.findall(page.read_text("utf-8")):
+    for language, title, block in BLOCK.findall(page.read_text()):
         if "SLURMCluster" in block:
             block = on_stand_in_slurm(block, monkeypatch)
         if title or language == "toml":
@@ -82,15 +82,15 @@ def on_stand_in_slurm(block, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / (target or page.name)
         assert path.exists(), target
         if anchor:
-            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_source_files_that_a_page_names_exist(page):
-    named = re.findall(r"`((?:ranwm|ransim_fast)/[a-z_/.]+)`", page.read_text("utf-8"))
+    named = re.findall(r"`((?:ranwm|ransim_fast)/[a-z_/.]+)`", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []

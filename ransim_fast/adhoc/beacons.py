@@ -1,7 +1,5 @@
 """What a real node knows: its own battery, and the beacons that it hears from its neighbours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

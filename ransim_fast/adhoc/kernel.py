@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels never allocate, so arrays need no reference counts (`_nrt`). That speeds up their calls.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -17,7 +16,7 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Cached on disk, and free of the GIL so that batches of episodes run side by side."""
     return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
 

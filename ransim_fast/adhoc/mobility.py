@@ -34,7 +34,7 @@ class Motion(NamedTuple):
     radius_m: float
 
     @classmethod
-    def of(cls, scenario: AdHocScenario) -> "Motion":
+    def of(cls, scenario: AdHocScenario) -> Motion:
         area, m = scenario.area, scenario.mobility
         return cls(
             get_args(Model).index(m.model),

@@ -1,7 +1,5 @@
 """What a policy sees in a round, and the grid search that finds its links."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace

@@ -1,7 +1,5 @@
 """An ad hoc scenario: nodes, their movement and their batteries, from a preset or a TOML file."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping

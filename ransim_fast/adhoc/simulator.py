@@ -1,7 +1,5 @@
 """A batch of ad hoc episodes, stepped one round of a second at a time."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable
 from dataclasses import fields

@@ -14,6 +14,7 @@ from ransim_fast.adhoc.scenario import MAX_NODES
 from ransim_fast.adhoc.trace_units import DEGREES, NodePath, Units
 from ransim_fast.errors import InputError, refuse_past
 from ransim_fast.inputs.text_files import read_text
+lazy from ransim_fast.adhoc.position_tables import read_positions
 
 MAX_BYTES = 256 << 20  # after unpacking
 MAX_LINES = 10_000_000
@@ -52,8 +53,6 @@ def read_paths(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
 
 
 def _table(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
-    from ransim_fast.adhoc.position_tables import read_positions  # Polars is slow to import
-
     paths, known = read_positions(path, stated)
     return trace_units.converted(paths, known), known
 

@@ -29,7 +29,7 @@ class Units(NamedTuple):
     time: str | None = None
 
     @classmethod
-    def parse(cls, text: str | None) -> "Units":
+    def parse(cls, text: str | None) -> Units:
         """A length, a time, or both, as in `km,ms`."""
         words, lengths = (text or "").replace(",", " ").split(), [*M_PER_UNIT, DEGREES]
         for word in words:

@@ -1,7 +1,5 @@
 """A user's own movement, sampled once a second."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass

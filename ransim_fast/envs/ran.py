@@ -65,7 +65,7 @@ class RanTask:
         cells = (self.scenario.cells,) * self.per_cell
         return self.rule.from_unit(unit.reshape(-1, *cells, self.rule.size))
 
-    def controller(self, policy: Callable[[np.ndarray], ArrayLike]) -> "PolicyController":
+    def controller(self, policy: Callable[[np.ndarray], ArrayLike]) -> PolicyController:
         """A function from a batch of observations to actions, as `evaluate` and `play` take it."""
         return PolicyController(self.rule.name, self, policy)
 

@@ -1,20 +1,25 @@
 """Finds a user's own object from `module:object` or `file.py:object`."""
 
+import copyreg
 import importlib
 import importlib.util
+import operator
 import os
 import re
 import sys
 import traceback
 from functools import reduce
 from pathlib import Path
-from types import ModuleType
+from types import LazyImportType, ModuleType
 from typing import Any
 
 from ransim_fast.errors import InputError, unknown
 
 REFERENCE = re.compile(r"(?P<module>.+\.py|(?!\.)[\w.]+):(?P<object>[^\W\d][\w.]*)")
 _loaded: dict[str, ModuleType] = {}
+# A function goes to another process with the globals that it names, and an unused `lazy import`
+# among them cannot be pickled. It goes as what it stands for.
+copyreg.pickle(LazyImportType, lambda name: (operator.getitem, ([name.resolve()], 0)))
 
 
 class NotFound(InputError):

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -31,7 +31,6 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
         return msgspec.to_builtins(self)
 
 
-SectionT = TypeVar("SectionT", bound=Section)
 Table = Mapping[str, Any]
 _type_info = cache(msgspec.inspect.type_info)
 
@@ -95,7 +94,7 @@ def _from_numpy(value: Any) -> Any:
     return value.tolist()
 
 
-def load_file(
+def load_file[SectionT: Section](
     section: type[SectionT],
     source: object,
     presets: Mapping[str, Table],

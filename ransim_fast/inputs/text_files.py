@@ -17,7 +17,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise InputError(
             "the file is not UTF-8 text; save it as UTF-8, or if it is gzipped, end its name in .gz"
         ) from None
-    except (EOFError, zlib.error):
+    except EOFError, zlib.error:
         raise InputError("the gzip stream is cut off or damaged") from None
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror or error}") from None

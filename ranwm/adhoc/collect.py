@@ -10,6 +10,9 @@ from ranwm.reporting.terminal import show_data_set as show
 from ranwm.runtime import locks, seeds
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard, digest, write_dataset
+lazy from ransim_fast.adhoc import PHYSICS_VERSION
+lazy from ransim_fast.adhoc.selection import select_scenarios
+lazy from ranwm.adhoc.model import behaviour, recordings
 
 __all__ = ["collect", "show"]
 
@@ -45,10 +48,6 @@ def collect(
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
     job = Job("adhoc collect", locals())
-    from ransim_fast.adhoc import PHYSICS_VERSION
-    from ransim_fast.adhoc.selection import select_scenarios
-    from ranwm.adhoc.model import behaviour, recordings
-
     all_seeds = seeds.episode_seeds(seed, episodes)
     sources: Sequence[Any] = scenario or (
         ["manet"] if trace else [behaviour.training_scenario(s) for s in all_seeds]

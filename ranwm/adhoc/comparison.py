@@ -7,6 +7,7 @@ import numpy as np
 
 from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.runtime import seeds
+lazy from ransim_fast.adhoc.classics import CLASSICS
 
 CONNECTED = 0.82  # the connectivity from which a classic counts as keeping the network served
 SAME_COVERAGE = 0.01  # a classic may fall this short, and still count as reaching a coverage
@@ -25,7 +26,6 @@ def add_ratios(
     by_policy: Mapping[str, ByEpisode], asked: float | None, bound: np.ndarray | None
 ) -> None:
     """Against whichever rivals were run. Each ratio's mean over episodes is a ratio of means."""
-    from ransim_fast.adhoc.classics import CLASSICS
 
     def classics(connectivity: float) -> list[ByEpisode]:
         runs = [run for name, run in by_policy.items() if name in CLASSICS]

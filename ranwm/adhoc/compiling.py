@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
+
+lazy from numba.core import event
 
 from ranwm.runtime import progress
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def noting_compilation(verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def noting_compilation[**Arguments, Result](
+    verb: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     @wraps(verb)
     def noted(*positional: Arguments.args, **named: Arguments.kwargs) -> Result:
-        from numba.core import event
-
         caller, modules = copy_context(), set()  # any thread may compile, one at a time
 
         class Listener(event.Listener):

@@ -17,6 +17,16 @@ from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
 from ranwm.runtime.threads import Workers
 from ranwm.runtime.workers import workers
+lazy from ransim_fast.adhoc import AdHocSimulator
+lazy from ransim_fast.adhoc.bound import served_rounds_bound
+lazy from ransim_fast.adhoc.selection import select_scenarios
+lazy from ranwm.adhoc.policies import (
+    checked_connectivity,
+    load_policy,
+    run_policy,
+    takes_connectivity,
+    with_connectivity,
+)
 
 NODES_IN_A_BATCH = 2000
 CURVE = (0.8, 0.9, 0.95, 0.99)  # the coverages that a report asks for
@@ -86,14 +96,6 @@ def evaluate(
         curve: Coverages to run those policies at too; for a report, 0.8 0.9 0.95 0.99 if unset.
         bound: Bound the served rounds of large static networks too, which may take minutes.
     """
-    from ransim_fast.adhoc.selection import select_scenarios
-    from ranwm.adhoc.policies import (
-        checked_connectivity,
-        load_policy,
-        takes_connectivity,
-        with_connectivity,
-    )
-
     asked = None if connectivity is None else checked_connectivity(connectivity)
     points = sorted({*map(checked_connectivity, curve or (CURVE if report else ()))})
     loaded, paired = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
@@ -144,8 +146,6 @@ def _run(
     paired: range,
 ) -> dict[tuple[str, str, float | None], ByEpisode]:
     """By scenario, policy and the coverage asked of it."""
-    from ranwm.adhoc.policies import run_policy
-
     jobs = [
         (each, entrant, paired[part])
         for each in scenarios
@@ -169,7 +169,6 @@ def _bounds(
     pool: Workers, scenarios: list[Any], trace: Any, paired: range, however_large: bool
 ) -> dict[str, np.ndarray]:
     """For each network that stands still, the most served rounds in each episode."""
-    from ransim_fast.adhoc import AdHocSimulator
 
     def start_of(scenario: Any, seed: int) -> Any:
         return AdHocSimulator(scenario, [seed], trace).network
@@ -184,8 +183,6 @@ def _bounds(
     ]
     if not (chosen := [each for each in still if however_large or is_quick(each)]):
         return {}
-    from ransim_fast.adhoc.bound import served_rounds_bound
-
     jobs = [(each, own) for each in chosen for own in paired]
     found = pool.tracked("bounding", lambda job: served_rounds_bound(job[0], start_of(*job)), jobs)
     return dict(zip((s.name for s in chosen), np.reshape(found, (len(chosen), -1)), strict=True))

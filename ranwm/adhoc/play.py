@@ -8,6 +8,9 @@ from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.player import saved, show
 from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
+lazy from ransim_fast.adhoc.selection import select_scenarios
+lazy from ranwm.adhoc.player import recorded_page
+lazy from ranwm.adhoc.policies import load_policy
 
 __all__ = ["play", "show"]
 
@@ -37,9 +40,6 @@ def play(
         seed: Of the episode.
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
-    from ransim_fast.adhoc.selection import select_scenarios
-    from ranwm.adhoc.player import recorded_page
-    from ranwm.adhoc.policies import load_policy
 
     def record() -> bytes:
         loaded = load_named(policies, load_policy)

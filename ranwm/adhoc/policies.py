@@ -16,6 +16,9 @@ from ransim_fast.adhoc.traces import Trace
 from ransim_fast.inputs.references import is_reference, load_instance, require_members
 from ranwm.adhoc.agent.conditions import TrainedOn
 from ranwm.runtime import storage
+lazy from ranwm.adhoc.agent.actor import Agent, Learned
+lazy from ranwm.adhoc.agent.two_hop.actor import TwoHop, TwoHopAgent
+lazy from ranwm.learning.weights import load_weights, seeded
 
 KIND = "cluster-head policy"
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "adhoc"
@@ -38,16 +41,10 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Policy:
-    from ranwm.learning.weights import load_weights, seeded
-
     seen, trained_on = tuple(range(*span) for span in manifest["seeds"]), TrainedOn.of(manifest)
     if "steepness" in manifest:  # stored by release 0.2.0
-        from ranwm.adhoc.agent.two_hop.actor import TwoHop, TwoHopAgent
-
         first = load_weights(folder, seeded(lambda: TwoHopAgent(**manifest["agent"])))
         return TwoHop(first, manifest["connectivity"], manifest["steepness"], seen, trained_on)
-
-    from ranwm.adhoc.agent.actor import Agent, Learned
 
     agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
     return Learned(manifest["connectivity"], agent=agent, seen_seeds=seen, trained_on=trained_on)

@@ -8,6 +8,8 @@ from ransim_fast.errors import unknown
 from ranwm.adhoc.collect import collect
 from ranwm.adhoc.train import train
 from ranwm.runtime import storage
+lazy from ransim_fast.adhoc import PHYSICS_VERSION
+lazy from ranwm.adhoc.model.grssm import COUPLINGS
 
 
 class Preset(NamedTuple):
@@ -33,9 +35,6 @@ def study(
         only: Make just these; several may run at once.
         threads: Every core if unset.
     """
-    from ransim_fast.adhoc import PHYSICS_VERSION
-    from ranwm.adhoc.model.grssm import COUPLINGS
-
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     out, plan = Path(out), PRESETS[preset]

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+lazy from ransim_fast.adhoc import AdHocScenario
+lazy from ransim_fast.adhoc.network import find_links
+lazy from ransim_fast.adhoc.traces import Trace
+
 
 def trace(
     file: Path,
@@ -21,10 +25,6 @@ def trace(
         duration_s: The last second sampled; that of the trace's last move if unset.
         trace_units: The trace's units of length and time, such as km,ms; checked if unset.
     """
-    from ransim_fast.adhoc import AdHocScenario
-    from ransim_fast.adhoc.network import find_links
-    from ransim_fast.adhoc.traces import Trace
-
     ranges_m = np.array([AdHocScenario().replace(range_m=range_m).range_m])
     loaded = Trace.load(file, duration_s, trace_units, range_m)
     links = (

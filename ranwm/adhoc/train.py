@@ -10,6 +10,15 @@ from ranwm.reporting.terminal import show_training as show
 from ranwm.runtime import locks
 from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.threads import torch_threads
+lazy from ransim_fast.adhoc import PHYSICS_VERSION
+lazy from ranwm.adhoc.agent import ppo
+lazy from ranwm.adhoc.agent.actor import Agent
+lazy from ranwm.adhoc.agent.conditions import spans
+lazy from ranwm.adhoc.model import fitting, grssm
+lazy from ranwm.adhoc.model.recordings import load_recordings
+lazy from ranwm.adhoc.policies import KIND, checked_connectivity
+lazy from ranwm.learning.loop import checked_device, on_device
+lazy from ranwm.learning.weights import save_weights, seeded
 
 __all__ = ["show", "train"]
 
@@ -47,21 +56,10 @@ def train(
         times_the_data: With model_free, simulate this many times the rounds of the data.
     """
     job = TrainingJob("adhoc train", locals())
-    from ransim_fast.adhoc import PHYSICS_VERSION
-    from ranwm.adhoc.agent.conditions import spans
-    from ranwm.adhoc.model.recordings import load_recordings
-    from ranwm.adhoc.policies import KIND, checked_connectivity
-
     recordings, manifest = load_recordings(data)
     whole_number("rollouts", rollouts, 0, 10**6)
     whole_number("times_the_data", times_the_data, 1, 10**5)
     checked_connectivity(connectivity)
-
-    from ranwm.adhoc.agent import ppo
-    from ranwm.adhoc.agent.actor import Agent
-    from ranwm.adhoc.model import fitting, grssm
-    from ranwm.learning.loop import checked_device, on_device
-    from ranwm.learning.weights import save_weights, seeded
 
     place = checked_device(device)
     if coupling not in grssm.COUPLINGS:

@@ -17,6 +17,9 @@ from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
 from ranwm.runtime.threads import Workers
+lazy from ransim_fast.adhoc.selection import select_scenarios
+lazy from ranwm.adhoc import forecasts
+lazy from ranwm.adhoc.policies import load_policy
 
 
 @exporting(reports.of_validation)
@@ -49,10 +52,6 @@ def validate(
         threads: Every core if unset.
         beacon_loss: Another chance that a neighbour misses a beacon.
     """
-    from ransim_fast.adhoc.selection import select_scenarios
-    from ranwm.adhoc import forecasts
-    from ranwm.adhoc.policies import load_policy
-
     loaded, unseen = load_named(policies, load_policy), seeds.episode_seeds(seed, episodes)
     whole_number("the number of sizes", len(nodes), 1, 100)
     whole_number("starts", starts, 1, 10_000)

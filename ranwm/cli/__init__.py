@@ -11,6 +11,12 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
+from ranwm import __version__
+lazy from ransim_fast.errors import InputError, unknown
+lazy from ranwm.cli import flags
+lazy from ranwm.reporting.new_files import Unwritten
+lazy from ranwm.runtime import progress
+
 VERBS = {
     "demo": "watch a learned model control the network beside tuned rules",
     "adapt": "train causal-any further on your scenario",
@@ -56,15 +62,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(*(f"  {name:10}{about}" for name, about in verbs.items()), sep="\n")
         print(f"\n`{' '.join(group)} VERB --help` lists a verb's options.")
     elif verb == "--version":
-        print("ranwm", import_module("ranwm").__version__)
+        print("ranwm", __version__)
     elif verb in verbs:
         name = verb + "_" * keyword.iskeyword(verb)
         with _failing_plainly():
             module = import_module(".".join([*group, name]))
         run(getattr(module, name), module.show, rest, " ".join(group))
     else:
-        from ransim_fast.errors import unknown
-
         _fail(unknown("verb", verb, verbs))
 
 
@@ -77,10 +81,6 @@ def run(
     """Call `function` with flags made from its signature, and print what it returns."""
     words = _own_arguments() if arguments is None else arguments
     with _failing_plainly():
-        from ranwm.cli import flags
-        from ranwm.reporting.new_files import Unwritten
-        from ranwm.runtime import progress
-
         positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
         show = _print_json if named.pop("json", False) else show
         try:
@@ -114,11 +114,7 @@ def _failing_plainly() -> Iterator[None]:
         _fail("interrupted; the same command resumes whatever was being stored", status=130)
     except OSError as error:
         _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
-    except ValueError as error:
-        from ransim_fast.errors import InputError
-
-        if not isinstance(error, InputError):
-            raise
+    except InputError as error:
         _fail(error)
 
 

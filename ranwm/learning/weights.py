@@ -5,7 +5,6 @@ import platform
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -15,7 +14,6 @@ from torch import nn
 from ranwm.runtime import storage
 
 WEIGHTS = "weights.safetensors"
-Module = TypeVar("Module", bound=nn.Module)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 REUSED_BLOCK_BYTES = 30 << 20
 
@@ -29,7 +27,7 @@ def _reuse_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BLOCK_BYTES)
 
 
-def seeded(build: Callable[[], Module], seed: int = 0) -> Module:
+def seeded[Module: nn.Module](build: Callable[[], Module], seed: int = 0) -> Module:
     """Build with first weights from `seed`, leaving torch's global generator as it was."""
     _reuse_freed_memory()
     with torch.random.fork_rng(devices=[]):
@@ -43,9 +41,9 @@ def save_weights(folder: Path, module: nn.Module) -> None:
         file.write(save(module.state_dict() | halved))
 
 
-def load_weights(folder: Path, module: Module) -> Module:
+def load_weights[Module: nn.Module](folder: Path, module: Module) -> Module:
     try:
         module.load_state_dict(load((folder / WEIGHTS).read_bytes()))
-    except (SafetensorError, RuntimeError):
+    except SafetensorError, RuntimeError:
         raise ValueError(f"{WEIGHTS} is cut short, or belongs to another model") from None
     return module.requires_grad_(False).eval()

@@ -12,6 +12,11 @@ from ransim_fast.errors import whole_number
 from ranwm.logs.reports import print_left_out, print_scores
 from ranwm.runtime import locks
 from ranwm.runtime.jobs import TrainingJob
+lazy from ranwm.learning.loop import checked_device
+lazy from ranwm.logs.data.reading import read_new
+lazy from ranwm.logs.model.controls import changes_seen, logged_settings
+lazy from ranwm.logs.model.log_model import KIND
+lazy from ranwm.logs.model.training import LogTraining, Recipe
 
 
 @locks.holding
@@ -61,16 +66,9 @@ def fit(
         for names in (run, targets, controls, context, labels)
     )
 
-    from ranwm.logs.data.reading import read_new
-
     roles: Any = {"target": targets, "control": controls, "context": context}
     log = read_new(Path(file), time, run, roles, labels, gap_steps, time_unit)
     starts = log.window_starts(Path(file))
-
-    from ranwm.learning.loop import checked_device
-    from ranwm.logs.model.controls import changes_seen, logged_settings
-    from ranwm.logs.model.log_model import KIND
-    from ranwm.logs.model.training import LogTraining, Recipe
 
     training = LogTraining(log, starts, seed, checked_device(device))
     recipe = Recipe.of(len(starts), members, steps)

@@ -3,11 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+lazy import polars as pl
+
 from ransim_fast import InputError
 from ransim_fast.errors import refuse_past
 from ranwm.reporting.exports import inert
 from ranwm.reporting.new_files import new_file, require_suffix, reserved
 from ranwm.runtime import progress
+lazy from ransim_fast.inputs.tables import NoRows
+lazy from ransim_fast.inputs.tables.reading import MAX_ROWS
+lazy from ranwm.logs.data.scope import PATTERN, read_scope
 
 FIT = (
     "--time time_ms --run run --controls slice_prb scheduling_policy --labels scheduling_policy "
@@ -29,12 +34,6 @@ def import_(folder: Path, /, out: Path, keep_stale: bool = False) -> dict[str, A
 
 
 def _join(folder: Path, out: Path, keep_stale: bool) -> dict[str, Any]:
-    import polars as pl
-
-    from ransim_fast.inputs.tables import NoRows
-    from ransim_fast.inputs.tables.reading import MAX_ROWS
-    from ranwm.logs.data.scope import PATTERN, read_scope
-
     paths = sorted(p for p in Path(folder).rglob(PATTERN) if not p.name.startswith("."))
     if not paths:
         raise InputError(f"there is no {PATTERN} file under the folder {folder}")

@@ -5,6 +5,9 @@ from typing import Any
 
 from ransim_fast.threads import thread_count
 from ranwm.logs.reports import print_left_out, print_scores
+lazy from ranwm.logs.data.reading import read_like
+lazy from ranwm.logs.model.accuracy import accuracy_on
+lazy from ranwm.logs.model.log_model import load_model
 
 
 def score(
@@ -18,10 +21,6 @@ def score(
         threads: Every core if unset.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
-    from ranwm.logs.data.reading import read_like
-    from ranwm.logs.model.accuracy import accuracy_on
-    from ranwm.logs.model.log_model import load_model
-
     fitted, _ = load_model(model)
     log = read_like(Path(file), fitted.schema, time_unit)
     scores = accuracy_on(fitted, log, log.window_starts(Path(file)), thread_count(threads))

@@ -15,6 +15,10 @@ from ranwm.logs.model import controls
 from ranwm.logs.reports import as_text, cautions, of_whatif, title_of
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import print_table
+lazy from ransim_fast.inputs.tables import key_of
+lazy from ranwm.logs.data.reading import read_like
+lazy from ranwm.logs.model import refusals
+lazy from ranwm.logs.model.log_model import load_model
 
 ENDS = ("mean", "low", "high")
 
@@ -43,10 +47,6 @@ def whatif(
         csv: A new file for the numbers, one to a row.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
-    from ranwm.logs.data.reading import read_like
-    from ranwm.logs.model import refusals
-    from ranwm.logs.model.log_model import load_model
-
     fitted, manifest = load_model(model)
     refusals.require_sound(schema := fitted.schema)
     chosen = _parse([set] if isinstance(set, str) else set, schema)
@@ -84,8 +84,6 @@ def whatif(
 
 def _parse(settings: Sequence[str], schema: Schema) -> dict[int, list[float]]:
     """By place among the columns, a value for each row ahead."""
-    from ransim_fast.inputs.tables import key_of
-
     places = {schema.columns[place].name: place for place in schema.places("control")}
     by_key = {key_of(name): place for name, place in places.items()}
     pairs = [setting.partition("=") for setting in settings]

@@ -20,6 +20,10 @@ from ranwm.ran.control.protocol import Controller
 from ranwm.ran.models import own
 from ranwm.runtime import storage
 from ranwm.runtime.sources import load_named
+lazy from ranwm.learning.weights import load_weights
+lazy from ranwm.ran.models.base import Shape
+lazy from ranwm.ran.models.families import new_model
+lazy from ranwm.ran.models.general.stored import restore
 
 # The shipped names that need no stored folder.
 BUILT_IN: dict[str, Callable[[], Controller]] = {
@@ -62,8 +66,6 @@ def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:
 def _read(folder: Path) -> Fixed | Planner:
     with storage.opened(folder, "controller") as manifest:
         if manifest["controller"] == "any network":
-            from ranwm.ran.models.general.stored import restore
-
             return restore(folder, manifest)
         fixed = stored_tuning(manifest)
         if manifest["controller"] == "fixed":
@@ -75,10 +77,6 @@ def _read(folder: Path) -> Fixed | Planner:
             theirs = own.new_model(manifest["model"]["reference"], rule)
             own.load_state(folder, theirs, manifest["model"]["tensors"])
             return Planner(theirs, search, fixed, seen, experience)
-
-        from ranwm.learning.weights import load_weights
-        from ranwm.ran.models.base import Shape
-        from ranwm.ran.models.families import new_model
 
         model = load_weights(folder, new_model(Shape(**manifest["model"]), scenario, rule))
         if "peaks" in manifest:

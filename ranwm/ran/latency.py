@@ -21,7 +21,7 @@ class LatencyHistogram:
         self.counts = np.zeros((len(self.slices), BINS), np.int64)
 
     @staticmethod
-    def pooled(parts: Sequence["LatencyHistogram"]) -> "LatencyHistogram":
+    def pooled(parts: Sequence[LatencyHistogram]) -> LatencyHistogram:
         whole = copy.copy(parts[0])
         whole.counts = np.sum([part.counts for part in parts], axis=0)
         return whole

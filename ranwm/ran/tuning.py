@@ -5,13 +5,13 @@ few. The noise averages out in the search's mean, so only some means are scored 
 """
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import cma
 
 from ranwm.ran.tuning_trials import Trial, Trials
 from ranwm.runtime import progress, seeds, storage
@@ -109,10 +109,6 @@ class _Search:
         return self.trials.run([unit], range(len(self.trials.seeds)), self.pool)[0]
 
     def _strategy(self, first: Point) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # it asks for matplotlib, which only its plots need
-            import cma
-
         options = {
             "bounds": [0, 1],
             "popsize": 8 + min(len(first.unit), 64) // 2,

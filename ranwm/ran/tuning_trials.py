@@ -1,7 +1,5 @@
 """A fixed θ on the tuning episodes: its cost, and how far it is from each slice's target."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

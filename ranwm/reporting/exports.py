@@ -7,19 +7,19 @@ import io
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
 from ransim_fast import InputError
 from ranwm.reporting import page, typeset
 from ranwm.reporting.new_files import Unwritten, new_file, require_suffix, reserved
 from ranwm.reporting.report import Report
+lazy from ranwm.reporting import vector
 
 Result = dict[str, Any]
-Arguments = ParamSpec("Arguments")
 SUFFIXES = {"report": (*page.SUFFIXES, ".pdf", ".svg"), "table": (".tex", ".md")}
 
 
-def exporting(
+def exporting[**Arguments](
     report_of: Callable[[Result], Report],
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """Makes a verb write the files that its `report`, `table` and `csv` arguments name.
@@ -60,8 +60,6 @@ def _write(paths: Mapping[str, Path], report: Report, result: Result) -> None:
 def as_figures(report: Report, suffix: str = ".html") -> bytes:
     figures = report.standalone_figures()
     if suffix not in page.SUFFIXES:
-        from ranwm.reporting import vector
-
         return vector.drawn(figures, suffix.removeprefix("."))
     shown = replace(report, figures=figures, numbers=())
     return page.page_of("report", report.title, asdict(shown))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 
@@ -90,7 +89,7 @@ class Figure:
     notes: list[str] = field(default_factory=list)
     about: str = ""
 
-    def with_series(self, *more: Series) -> "Figure":
+    def with_series(self, *more: Series) -> Figure:
         return replace(self, series=[*self.series, *more])
 
 
@@ -134,7 +133,7 @@ def by_category(
     y: Axis,
     groups: Mapping[str, Mapping[str, Estimate]],
     kind: Kind = "bars",
-    targets: Mapping[str, float] = MappingProxyType({}),
+    targets: Mapping[str, float] = frozendict(),
 ) -> Figure:
     """A bar or point for each group in each category. An empty group keeps its colour unused."""
     categories = list(dict.fromkeys(name for group in groups.values() for name in group))

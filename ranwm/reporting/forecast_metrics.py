@@ -1,6 +1,7 @@
 """Scores for forecasts that come as samples along the first axis."""
 
 import numpy as np
+lazy from scipy.stats import rankdata
 
 LEVELS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 
@@ -24,7 +25,5 @@ def covered(samples: np.ndarray, truth: np.ndarray, rng: np.random.Generator) ->
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Spearman's, along the last axis; 0 where either side ranks nothing."""
-    from scipy.stats import rankdata
-
     a, b = (rankdata(x, axis=-1) - (x.shape[-1] + 1) / 2 for x in (first, second))
     return (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)).clip(1e-12)

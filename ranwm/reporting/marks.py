@@ -42,7 +42,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 def marked(name: str, *rows: Mapping[str, Any]) -> str:
     """The name, with a symbol for each warning that holds in any of the rows."""
-    symbols = sorted({symbol for row in rows for symbol in marks_of(row)})
+    symbols = sorted({*marks_of(row) for row in rows})
     return f"{name} {''.join(symbols)}" if symbols else name
 
 

@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+lazy import filelock
+
 from ransim_fast import InputError
 from ranwm.runtime import storage
 
@@ -58,8 +60,6 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """The system frees the lock if the process dies, so a killed run blocks no later one."""
-    import filelock
-
     made = [folder for folder in path.parents if not os.path.lexists(folder)]
     lock = filelock.FileLock(path.parent / f".{path.name}.lock", blocking=False)
     try:

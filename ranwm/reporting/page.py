@@ -41,13 +41,13 @@ def page_of(
 <title>{html.escape(title)}</title>
 <style>
 :root {{{named}}}
-{(web / "page.css").read_text("utf-8")}</style>
+{(web / "page.css").read_text()}</style>
 </head>
 <body class="{kind}">
 <h1>{html.escape(title)}</h1>
-{(web / f"{kind}.html").read_text("utf-8")}
+{(web / f"{kind}.html").read_text()}
 <script type="application/json" id="data">{payload}</script>
-{"".join(f"<script>{source.read_text('utf-8')}</script>" for source in sources)}
+{"".join(f"<script>{source.read_text()}</script>" for source in sources)}
 </body>
 </html>
 """.encode()

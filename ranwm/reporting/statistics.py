@@ -2,14 +2,13 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import stdtrit
 
 
 def mean_interval(
     numbers: ArrayLike, low: float = -np.inf, high: float = np.inf
 ) -> list[float] | None:
     """Student's 95% interval for the mean, cut to the range in which the mean must lie."""
-    from scipy.special import stdtrit
-
     if len(values := np.asarray(numbers)) < 2:
         return None
     half_width = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
+
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     columns = [Column(name, justify="right", overflow="fold") for name in header]
     columns[0].justify = "left"
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

@@ -24,7 +24,7 @@ import ranwm
 from ransim_fast import InputError
 from ransim_fast.inputs import references
 from ranwm.runtime import progress
-from ranwm.runtime.threads import Advance, Item, Work, Workers
+from ranwm.runtime.threads import Advance, Work, Workers
 
 CONNECT_S = 10
 NO_WORKERS_S = 60  # then the job stops, and the same command resumes it
@@ -68,7 +68,7 @@ class Cluster(Workers):
             _require_same(versions(), theirs, worker)
         self.count, self.at_once = threads, int(np.clip(2 * threads, *AT_ONCE))
 
-    def placed(self, work: Work[Item]) -> Work[Item]:
+    def placed[Item](self, work: Work[Item]) -> Work[Item]:
         if self._shipped[0] is not work:
             packed = _packed(work)
             with warnings.catch_warnings(), _wording_failures(self._client, self._address):
@@ -207,5 +207,5 @@ def _source_digest() -> str:
         folder = Path(package.__path__[0])
         for path in sorted(folder.rglob("*"), key=Path.as_posix):
             if path.suffix in (".py", ".pyx", ".pxd"):
-                digest.update(path.read_text("utf-8").encode())
+                digest.update(path.read_text().encode())
     return digest.hexdigest()[:12]

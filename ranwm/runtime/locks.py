@@ -5,18 +5,17 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+
+lazy import filelock
 
 from ransim_fast import InputError
 from ranwm.runtime import progress
 
 LOCK = ".job.lock"
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _of_verb: ContextVar[ExitStack | None] = ContextVar("locks of the running verb", default=None)
 
 
-def holding(verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def holding[**Arguments, Result](verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Makes a verb hold the folder that it claims, until it returns or fails."""
 
     @wraps(verb)
@@ -37,8 +36,6 @@ def hold(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path, waits: bool = False) -> Iterator[None]:
     """A thread may lock a folder that it already holds."""
-    import filelock
-
     folder.mkdir(parents=True, exist_ok=True)
     path = folder.resolve() / LOCK
     lock = filelock.FileLock(path, is_singleton=True)

@@ -6,12 +6,9 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from threading import Thread
-from typing import Self, TypeVar
+from typing import Self
 
 from loky import ProcessPoolExecutor
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Processes:
@@ -32,7 +29,7 @@ class Processes:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
 
-    def begin(
+    def begin[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item]
     ) -> Callable[[], list[Result]]:
         """Returns a function that waits for the results, which are in order."""

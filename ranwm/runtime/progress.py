@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 LOG_EVERY_S = 30
 _shown = ContextVar("shown", default=False)
 _told: ContextVar[set[str] | None] = ContextVar("told", default=None)
@@ -43,9 +46,6 @@ def bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     if not _shown.get():
         yield lambda amount: None
     elif sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), redirect_stdout=False) as bars, shown(False):
             task = bars.add_task(label.replace("[", r"\["), total=total)
             yield lambda amount: bars.advance(task, amount)

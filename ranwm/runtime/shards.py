@@ -1,12 +1,10 @@
 """A data set's arrays on disk, as memory-mapped `.npy` shards that its manifest lists."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +14,11 @@ from ranwm.runtime.jobs import Job
 from ranwm.runtime.stored_array import StoredArray
 from ranwm.runtime.workers import workers
 
-ScenarioT = TypeVar("ScenarioT")
 MAX_EPISODE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
-class Shard(Generic[ScenarioT]):
+class Shard[ScenarioT]:
     """Episodes of one scenario. `shard["observations"]` maps that array from disk."""
 
     folder: Path
@@ -88,7 +85,7 @@ def write_dataset(
     return job.finish(kind, {"episodes": episodes, "digest": whole}, shards=entries)
 
 
-def read_shards(
+def read_shards[ScenarioT](
     folder: Path, manifest: dict[str, Any], scenarios: Sequence[ScenarioT]
 ) -> list[Shard[ScenarioT]]:
     shards = []
@@ -97,7 +94,7 @@ def read_shards(
         for name, shape in entry["shapes"].items():
             try:
                 found = shard[name].shape
-            except (ValueError, EOFError):
+            except ValueError, EOFError:
                 raise ValueError(f"{shard.path(name).name} is cut short") from None
             if list(found) != shape:
                 raise ValueError(f"{shard.path(name).name} belongs to another data set")

@@ -65,6 +65,8 @@ class StoredArray:
             return
         with open(self.path, "rb", buffering=0) as file:
             for place, rows in wanted:
-                file.seek(self._header_bytes + sum(map(operator.mul, place, self._strides)))
+                file.seek(
+                    self._header_bytes + sum(map(operator.mul, place, self._strides, strict=False))
+                )
                 if file.readinto(rows.data) != rows.nbytes:
                     raise InputError(f"{self.path} was cut short while it was in use")

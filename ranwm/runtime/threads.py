@@ -4,15 +4,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 from ransim_fast.threads import run_all, thread_count
 from ranwm.runtime import progress
 
-Item = TypeVar("Item")
-Advance = Callable[[int], None]
+type Advance = Callable[[int], None]
 # A pure function of its item. It reports its progress, and is stopped by doing so.
-Work = Callable[[Item, Advance], Any]
+type Work[Item] = Callable[[Item, Advance], Any]
 
 
 class Workers:
@@ -21,10 +20,10 @@ class Workers:
     def __init__(self, threads: int | None) -> None:
         self.count = self.at_once = thread_count(threads)
 
-    def placed(self, work: Work[Item]) -> Work[Item]:
+    def placed[Item](self, work: Work[Item]) -> Work[Item]:
         return work
 
-    def map(
+    def map[Item](
         self,
         work: Work[Item],
         items: Sequence[Item],
@@ -40,15 +39,14 @@ class Workers:
             if amount:
                 advance(amount)
 
-        with torch_threads(1):
-            return run_all(
-                lambda item: keep(item, placed(item, advance_or_stop)),
-                items,
-                self.at_once,
-                abandoned,
-            )
+        def compute(item: Item) -> Any:
+            with torch_threads(1):  # a new thread's first products would use every core
+                return keep(item, placed(item, advance_or_stop))
 
-    def tracked(
+        with torch_threads(1):
+            return run_all(compute, items, self.at_once, abandoned)
+
+    def tracked[Item](
         self,
         label: str,
         work: Callable[[Item], Any],

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from ransim_fast import InputError
 from ranwm.runtime.threads import Workers
+lazy from ranwm.runtime.cluster import connect
 
 
 @contextmanager
@@ -13,9 +15,7 @@ def workers(threads: int | None, cluster: str | None = None) -> Iterator[Workers
     if cluster is None:
         yield local
         return
-    try:
-        from ranwm.runtime.cluster import connect
-    except ModuleNotFoundError:
-        raise InputError("a cluster needs Dask: pip install 'dask[distributed]'") from None
+    if not find_spec("distributed"):
+        raise InputError("a cluster needs Dask: pip install 'dask[distributed]'")
     with connect(cluster) as remote:
         yield remote

@@ -1,6 +1,5 @@
 """A real scheduler and real worker processes on loopback, started as the docs say."""
 
-import shutil
 import socket
 import subprocess
 import sys
@@ -88,7 +87,9 @@ def test_every_verb_gives_a_local_runs_result(run, dask, short):
 
 def test_a_trace_and_a_rule_reach_workers_that_lack_their_files(run, dask, examples, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    shutil.copy(examples / "rule.py", "only_here.py")
+    rule = (examples / "rule.py").read_text()
+    assert "\nfrom ransim_fast import COMPUTE" in rule  # which only the rule's body names
+    Path("only_here.py").write_text(rule.replace("\nfrom ransim_fast", "\nlazy from ransim_fast"))
     Path("jobs.csv").write_text("time\n" + "\n".join(str(t / 7) for t in range(70)))
     Path("s.toml").write_text(
         'extends = "nominal"\nslices.ai.trace = {file = "jobs.csv", time = "time"}'
@@ -153,10 +154,11 @@ def test_an_unreachable_scheduler_is_named(refused, monkeypatch):
 
 
 def test_a_cluster_that_is_empty_or_lost_stops_the_job(run, refused, monkeypatch, tmp_path_factory):
-    monkeypatch.setattr(cluster, "NO_WORKERS_S", 0.5)
     line, write = "collect --episodes 60 --variations 12 --out data", Shard.write
     with Dask(tmp_path_factory.mktemp("doomed")) as doomed:
-        assert "has had no workers" in refused(f"{line} --cluster {doomed.address}")
+        with monkeypatch.context() as impatient:
+            impatient.setattr(cluster, "NO_WORKERS_S", 0.5)
+            assert "has had no workers" in refused(f"{line} --cluster {doomed.address}")
         doomed.worker()
         monkeypatch.setattr(Shard, "write", lambda *own: (write(*own), doomed.scheduler.kill()))
         assert "lost the Dask scheduler" in refused(f"{line} --cluster {doomed.address}")

@@ -94,7 +94,7 @@ def test_the_native_vector_equals_separate_environments(name, options, mode):
         actions = native.action_space.sample()
         (*ours, info), (*theirs, their_info) = native.step(actions), plain.step(actions)
         assert ours[0] in native.observation_space
-        assert all(map(np.array_equal, ours, theirs))
+        assert all(map(np.array_equal, ours, theirs, strict=True))
         assert info.keys() == their_info.keys()
         ends.append(ended := ours[2] | ours[3])
         if mode == AutoresetMode.SAME_STEP and ended.any():
@@ -114,7 +114,7 @@ def test_the_sb3_vector_equals_its_dummy_one_and_trains(name, options):
     for _ in range(12):
         actions = ours.batch.action_space.sample()
         (*own, infos), (*other, their_infos) = ours.step(actions), theirs.step(actions)
-        assert all(map(np.array_equal, own, other))
+        assert all(map(np.array_equal, own, other, strict=True))
         for i in np.flatnonzero(own[2]):
             assert infos[i].keys() == their_infos[i].keys()
             np.testing.assert_equal(infos[i], their_infos[i])
@@ -154,7 +154,9 @@ def test_some_environments_are_seeded_or_reset_and_the_others_go_on(name, option
         assert np.array_equal(*seen)
         for _ in range(7):
             actions = native.action_space.sample()
-            assert all(map(np.array_equal, native.step(actions)[:4], plain.step(actions)[:4]))
+            assert all(
+                map(np.array_equal, native.step(actions)[:4], plain.step(actions)[:4], strict=False)
+            )
 
 
 @pytest.mark.parametrize("name", [RAN, ADHOC])
@@ -180,7 +182,13 @@ def test_the_sb3_vector_heeds_indices():
         with pytest.raises(IndexError):
             env.get_attr("label", 3)
     for _ in range(9):
-        assert all(map(np.array_equal, *(e.step(np.zeros((3, 7)))[:3] for e in (ours, theirs))))
+        assert all(
+            map(
+                np.array_equal,
+                *(e.step(np.zeros((3, 7)))[:3] for e in (ours, theirs)),
+                strict=False,
+            )
+        )
     with pytest.raises(InputError, match="close acts on all 3"):
         ours.env_method("close", indices=0)
 

@@ -1,7 +1,7 @@
 """A planner leaves to its rule whatever is unlike its training."""
 
 import json
-import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pytest
 
 import ranwm
 from ransim_fast import History, InputError, Scenario, Simulator
+from ransim_fast.inputs.references import load_object
 from ranwm.evaluate import evaluate
 from ranwm.ran import variations
 from ranwm.runtime import seeds
@@ -88,9 +89,10 @@ def test_act_takes_float64_and_names_a_wrong_shape(nominal):
         decide(planner, nominal, lambda h: h._replace(theta=h.theta[:1]))
 
 
-def test_no_planner_falls_far_behind_its_rule_on_random_scenarios():
-    sweep = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "handover.py"))
-    for rows in sweep["handover"](8, episodes=4, episode_s=30, iterations=0, threads=1).values():
+def test_no_planner_falls_far_behind_its_rule_on_random_scenarios(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    sweep = load_object(f"{Path(__file__).parents[2] / 'benchmarks' / 'handover.py'}:handover")
+    for rows in sweep(8, episodes=4, episode_s=30, iterations=0, threads=1).values():
         assert all(row["gain_ci95"][1] > -0.1 for row in rows)
         assert {row["handed_over"] < 0.1 for row in rows} == {True, False}
 

@@ -128,7 +128,7 @@ def test_a_stored_array_reads_what_indexing_gives(tmp_path, order):
 
 
 def test_training_keeps_no_data_in_memory(run):
-    run("collect --episodes 6 --branches 16 --out data")
+    run("collect --episodes 16 --branches 16 --out data")  # far more than an open file's buffer
     data = ranwm.load_dataset("data")
     tracemalloc.start()
     pools, _ = make_pools([data], forks.ARRAYS)

@@ -1,7 +1,5 @@
 """A round of the savings protocol: hello, status, offer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

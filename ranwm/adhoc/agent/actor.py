@@ -1,7 +1,5 @@
 """`wm-cluster`: each node filters its G-RSSM state from its beacons, and acts on that state."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -55,7 +55,7 @@ class TrainedOn(NamedTuple):
     names: tuple[str, ...] = ()  # of the scenarios, where nothing else is known of them
 
     @classmethod
-    def of(cls, manifest: Mapping[str, Any]) -> "TrainedOn":
+    def of(cls, manifest: Mapping[str, Any]) -> TrainedOn:
         if "conditions" in manifest:
             return cls(manifest["conditions"])
         words = shlex.split(manifest["data"]["command"])

@@ -4,8 +4,6 @@ A node's cost is its priced energy, and its outage cost if it goes unserved. An 
 the costs of all nodes within about two ranges: the whole network's would bury it in noise.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, NamedTuple
 

@@ -75,7 +75,7 @@ class Spell:
     noise: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, savings_share: float) -> "Spell":
+    def draw(cls, rng: np.random.Generator, savings_share: float) -> Spell:
         if savings_share and rng.random() < savings_share:
             return cls(Savings(rng.uniform(0.85, 1)), math.exp(rng.uniform(-9, -5.5)))
         greedy = Greedy(

@@ -1,7 +1,5 @@
 """Fitting G-RSSM to recorded rounds, whose beacons are worked out afresh."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -6,8 +6,6 @@ Two heads read the state: what the node spends in this round, and its saving in 
 Movement and links are not learned. Tensors are over flat nodes: (episodes × nodes, ...).
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

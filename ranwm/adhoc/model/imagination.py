@@ -1,7 +1,5 @@
 """Rounds that go on from a recorded one, under any choice of heads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

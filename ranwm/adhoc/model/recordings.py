@@ -1,7 +1,5 @@
 """Recorded ad hoc episodes, and stretches cut from them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a log's columns are and which values it covers. It is stored with the model."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property

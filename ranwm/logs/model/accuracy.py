@@ -1,7 +1,5 @@
 """A model's errors on a log's windows, beside those of repeating the last row."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The neural forecaster: an ensemble of networks for each group of related targets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whether a row is like those that the model learned from."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Trains a log's model, and judges it by twins that each leave a fold out."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import product
 from pathlib import Path

@@ -121,5 +121,5 @@ def _pooled(sums: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _ratio(numerator: float, denominator: float) -> float | None:
+def _ratio(numerator: float, denominator: float | np.integer) -> float | None:
     return float(numerator / denominator) if denominator else None

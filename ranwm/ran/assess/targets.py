@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import betaincinv
 
 from ransim_fast import Scenario
 from ransim_fast.records import OUTCOMES
@@ -28,7 +29,7 @@ class Service(NamedTuple):
     got: np.ndarray  # (episodes, windows, cells)
     out_of: np.ndarray
 
-    def by_episode(self) -> "Service":
+    def by_episode(self) -> Service:
         return Service(self.got.sum((1, 2)), self.out_of.sum((1, 2)))
 
 
@@ -101,8 +102,6 @@ def sla(scenario: Scenario, scored: np.ndarray, overdue: np.ndarray) -> dict[str
 
 def _binomial_interval(on_time: float, jobs: float) -> tuple[float, float]:
     """Clopper and Pearson's. Where few jobs are missed, episodes agree by luck and show less."""
-    from scipy.special import betaincinv
-
     missed = jobs - on_time
     return (
         float(betaincinv(on_time, missed + 1, 0.025)) if on_time else 0.0,

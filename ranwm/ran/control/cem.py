@@ -50,7 +50,7 @@ class Colouring(NamedTuple):
     attribution: np.ndarray  # (colours, groups whose cost changed, groups that moved)
 
     @classmethod
-    def of(cls, coupling: np.ndarray) -> "Colouring":
+    def of(cls, coupling: np.ndarray) -> Colouring:
         groups = len(coupling)
         colour = np.full(groups, -1)
         for cell in range(groups):

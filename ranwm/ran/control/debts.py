@@ -1,7 +1,5 @@
 """Keeping the slices' targets with prices: the further behind a slice is, the dearer its misses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

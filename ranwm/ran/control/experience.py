@@ -4,8 +4,6 @@ A model sees traffic and queues, but not the bandwidth or the GPUs' speed, which
 those of its training. No test of its inputs can notice such a change, so the scenario is tested.
 """
 
-from __future__ import annotations
-
 import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -83,7 +81,7 @@ class Experience:
         commands = [data["command"] for data in manifest["data"]]
         (first,) = cls.of_data(commands[0], [Scenario.from_dict(manifest["scenarios"][0])]).origins
         own = first.scenario.name
-        others = {name for command in commands for name in _scenario_names(command)} - {own}
+        others = {*_scenario_names(command) for command in commands} - {own}
         # From Python, a changed preset goes by the preset's name.
         are_presets = own not in PRESETS or _is_same(Scenario.load(own), first)
         presets = [name for name in PRESETS if name in others and are_presets]
@@ -92,8 +90,8 @@ class Experience:
 
     @classmethod
     def joined(cls, parts: Sequence[Experience]) -> Experience:
-        origins = dict.fromkeys(origin for part in parts for origin in part.origins)
-        return cls(tuple(origins), frozenset(name for part in parts for name in part.names))
+        origins = dict.fromkeys(*part.origins for part in parts)
+        return cls(tuple(origins), frozenset(*part.names for part in parts))
 
     def to_dict(self) -> dict[str, Any]:
         origins = [{"scenario": o.scenario.to_dict(), "varied": o.varied} for o in self.origins]

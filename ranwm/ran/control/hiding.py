@@ -14,7 +14,7 @@ from ranwm.ran.control.protocol import Controller
 def hidden_fields(scenarios: Sequence[Scenario], hide: Sequence[str], gnb_only: bool) -> list[str]:
     """Each of `hide` is a field, a pattern such as `xr.*`, or a field of every slice, as `late`."""
     layouts = [scenario.layout for scenario in scenarios]
-    fields = list(dict.fromkeys(field for layout in layouts for field in layout.columns))
+    fields = list(dict.fromkeys(*layout.columns for layout in layouts))
     hidden = {f for own in layouts for f in own.columns if gnb_only and f not in own.gnb_fields}
     for word in [hide] if isinstance(hide, str) else hide:
         patterns = [word, *(f"{name}.{word}" for own in layouts for name in own.slices)]

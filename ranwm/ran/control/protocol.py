@@ -66,7 +66,7 @@ class Controller(ABC):
         """For one episode, what it expects of the plan that `act` has just made from `history`."""
         return None
 
-    def with_budget(self, samples: int | None, iterations: int | None) -> "Controller":
+    def with_budget(self, samples: int | None, iterations: int | None) -> Controller:
         """With another size of search, if it has one. None keeps its own."""
         if self.search is None:
             return self

@@ -1,7 +1,5 @@
 """Receding-horizon control: search from the last plan, then apply the new plan's first step."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A stored data set of RAN episodes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

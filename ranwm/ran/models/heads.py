@@ -1,7 +1,5 @@
 """Inputs and output heads, both built from the field table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from itertools import groupby

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import torch
+lazy from safetensors import SafetensorError
+lazy from safetensors.numpy import load, save
 
 from ransim_fast import InputError, Rule
 from ransim_fast.inputs.references import load_instance, require_members
@@ -27,8 +30,6 @@ def new_model(reference: str, rule: Rule) -> Any:
 
 def save_state(folder: Path, model: Any) -> list[str]:
     """Returns the names of the entries that were torch tensors."""
-    from safetensors.numpy import save
-
     state = dict(model.state_dict())
     tensors = [name for name, value in state.items() if hasattr(value, "detach")]
     arrays = {
@@ -43,16 +44,11 @@ def save_state(folder: Path, model: Any) -> list[str]:
 
 
 def load_state(folder: Path, model: Any, tensors: list[str]) -> Any:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load
-
     try:
         state: dict[str, Any] = load((folder / STATE).read_bytes())
     except SafetensorError:
         raise ValueError(f"{STATE} is cut short") from None
     if tensors:
-        import torch
-
         state |= {name: torch.tensor(state[name]) for name in tensors}
     try:
         model.load_state_dict(state)

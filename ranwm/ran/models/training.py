@@ -92,7 +92,7 @@ class Training:
 
     def fit(self, steps: int, folder: Path, device: torch.device) -> dict[str, Any]:
         """Trains the model and saves its weights. Returns the held-out loss before and after."""
-        for shard in (shard for dataset in self.datasets for shard in dataset.shards):
+        for shard in (*dataset.shards for dataset in self.datasets):
             self.model.scales.note_peaks(shard.scenario.layout, shard["observations"])
         with on_device(self.model, device):
             before = self.validation_loss()
@@ -217,7 +217,7 @@ class CausalTraining(Training):
 
     def draw(self, pool: Pool, rng: np.random.Generator, count: int) -> forks.Forks:
         # No component is ignored, so that users can raise its weight without retraining.
-        shares = self.weights / max(self.weights.sum(), 1e-12)
+        shares = self.weights / self.weights.sum().clip(1e-12)
         floors = np.array([0.3] * (len(shares) - 1) + [0.005], np.float32)  # the last is per job
         return forks.draw_forks(pool, rng, count, np.maximum(shares, floors))
 

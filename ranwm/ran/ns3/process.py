@@ -71,7 +71,7 @@ class Process:
             self._child.stdin.write("\n".join(lines))
             self._child.stdin.flush()
             answer = json.loads(self._child.stdout.readline())
-        except (BrokenPipeError, json.JSONDecodeError):
+        except BrokenPipeError, json.JSONDecodeError:
             status = self._child.wait()
             self._errors.seek(0)
             said = self._errors.read()[-500:].strip()

@@ -1,7 +1,5 @@
 """One small graph network, shared by all nodes, that decides when to change role."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Rounds imagined by a world model that release 0.2.0 stored."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Links as tensors, and the ways of passing messages along them. All cost O(links)."""
 
-from __future__ import annotations
-
 import warnings
 from functools import cached_property
 

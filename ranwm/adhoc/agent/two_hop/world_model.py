@@ -6,8 +6,6 @@ Heads read movement, energy, reward (being served), continuation and adjacency f
 Tensors are over flat nodes: (episodes × nodes, ...).
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

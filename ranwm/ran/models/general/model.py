@@ -65,7 +65,7 @@ class GeneralModel:
 
     def forecast(
         self, context: Context, plans: np.ndarray, seconds: int | None = None
-    ) -> "GeneralForecast":
+    ) -> GeneralForecast:
         """Its fields cover the whole horizon, or only the first `seconds`."""
         return GeneralForecast(self.network, context, plans, seconds)
 

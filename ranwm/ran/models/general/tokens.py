@@ -6,7 +6,7 @@ shares of the slice's jobs. A full buffer's users count as one job a second each
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,10 +49,7 @@ CELL_THETA = 3
 LARGEST_INPUT = 6
 
 
-Part = TypeVar("Part")
-
-
-class Demand(NamedTuple, Generic[Part]):
+class Demand[Part](NamedTuple):
     """What a token's command and its effect can be sketched from."""
 
     load: Part  # expected, as a share of the cell's present capacity
