@@ -11,7 +11,7 @@ from timing import fastest_s
 import ranwm
 from ransim_fast import Simulator
 from ranwm.ran.control import briefing
-from ranwm.ran.live.json_lines import answers
+from ranwm.ran.network.json_lines import answers
 from ranwm.runtime.threads import torch_threads
 
 STEPS = 20

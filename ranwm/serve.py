@@ -8,8 +8,8 @@ from typing import Any, TextIO
 
 from ranwm import cli
 from ranwm.ran.controllers import DEFAULT
-from ranwm.ran.live.json_lines import answers
-from ranwm.ran.live.loop import Loop
+from ranwm.ran.network.json_lines import answers
+from ranwm.ran.network.loop import Loop
 
 STDOUT, STDERR = 1, 2
 

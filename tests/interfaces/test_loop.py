@@ -5,8 +5,8 @@ import pytest
 
 from ransim_fast import InputError, Parameter, Rule, Scenario, Simulator, user_rule
 from ranwm import Fixed, Loop, run_episodes
-from ranwm.ran.live.kpis import ANNOUNCED
-from ranwm.ran.live.rounding import WholeUnits
+from ranwm.ran.network.kpis import ANNOUNCED
+from ranwm.ran.network.rounding import WholeUnits
 
 EVERY_TICK = {"control.period_s": 0.1}
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ransim_fast import Scenario
 from ranwm import Loop
-from ranwm.ran.live.json_lines import MAX_LINE_BYTES, answers
+from ranwm.ran.network.json_lines import MAX_LINE_BYTES, answers
 
 QUOTAS = Scenario.load("nominal").replace(
     slices={"xr": {"max_share": 0.6}, "ai": {"min_share": 0.11}, "voice": {"dedicated_share": 0.05}}

@@ -12,7 +12,7 @@ from ransim_fast.simulator import checked_seeds
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.episodes import Episodes, joined
 from ranwm.ran.latency import LatencyHistogram
-from ranwm.ran.live.loop import Loop
+from ranwm.ran.network.loop import Loop
 from ranwm.ran.ns3 import build, limits, tape
 from ranwm.ran.ns3.network import LteNetwork, Served
 from ranwm.runtime import progress

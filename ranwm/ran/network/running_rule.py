@@ -7,7 +7,7 @@ from ransim_fast._core.engine import SIZES, RuleFault
 from ransim_fast.engine_config import engine_for
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S, ticks
 from ranwm.ran.control.protocol import disclosed
-from ranwm.ran.live.kpis import KpiReader
+from ranwm.ran.network.kpis import KpiReader
 
 HELD_TICKS = ticks(5)  # for which an unobserved field keeps its last value, before it is nominal
 MOST_TICKS = ticks(60)  # that one report advances the rule by

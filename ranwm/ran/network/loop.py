@@ -11,11 +11,11 @@ from ransim_fast.fields import COMMAND_STAGES
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S
 from ransim_fast.simulator import MAX_SEED
 from ranwm.ran.controllers import load_controller
-from ranwm.ran.live.deciding import Decider, Forecasts
-from ranwm.ran.live.kpis import MAX_PROBLEMS, KpiReader, checked_period_s
-from ranwm.ran.live.rounding import WholeUnits
-from ranwm.ran.live.running_rule import RunningRule
-from ranwm.ran.live.timeline import US_PER_S, DelayLine, Window
+from ranwm.ran.network.deciding import Decider, Forecasts
+from ranwm.ran.network.kpis import MAX_PROBLEMS, KpiReader, checked_period_s
+from ranwm.ran.network.rounding import WholeUnits
+from ranwm.ran.network.running_rule import RunningRule
+from ranwm.ran.network.timeline import US_PER_S, DelayLine, Window
 
 TICK_US = US_PER_S // TICKS_PER_S
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from ransim_fast.errors import unknown
-from ranwm.ran.live.loop import Loop
+from ranwm.ran.network.loop import Loop
 
 MAX_LINE_BYTES = 1 << 22
 KEYS = ("period_s", "kpis")
