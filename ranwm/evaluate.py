@@ -8,17 +8,17 @@ from ransim_fast.errors import require_distinct, unknown
 from ransim_fast.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
-from ranwm.ran import reports
-from ranwm.ran.assess.printing import print_evaluation
 from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.assess.timing import time_decisions
 from ranwm.ran.control import briefing
 from ranwm.ran.control.hiding import hidden_fields, hiding
 from ranwm.ran.controllers import DEFAULT, load_controllers
 from ranwm.ran.episodes import run_pairs
-from ranwm.ran.glossary import description_of
+from ranwm.ran.reports.evaluation import of_evaluation
+from ranwm.ran.reports.glossary import description_of
+from ranwm.ran.reports.printing import print_evaluation
+from ranwm.ran.reports.slices import deadlines_ms
 from ranwm.ran.scenarios import load_scenarios
-from ranwm.ran.slice_report import deadlines_ms
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.runtime import seeds
@@ -26,7 +26,7 @@ from ranwm.runtime.workers import workers
 lazy from ranwm.ran.ns3 import episodes as on_ns3
 
 
-@exporting(reports.of_evaluation)
+@exporting(of_evaluation)
 def evaluate(
     controllers: Named = ("needs", DEFAULT),
     scenario: Scenarios = ("nominal",),

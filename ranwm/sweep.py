@@ -13,12 +13,12 @@ from ransim_fast.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
-from ranwm.ran.assess.printing import rate
 from ranwm.ran.assess.sweep_points import scenario_at, values_by_key
 from ranwm.ran.control import briefing
 from ranwm.ran.controllers import load_controller, load_controllers
-from ranwm.ran.glossary import description_of
-from ranwm.ran.sweep_report import of_sweep
+from ranwm.ran.reports.glossary import description_of
+from ranwm.ran.reports.printing import rate
+from ranwm.ran.reports.sweep import of_sweep
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table

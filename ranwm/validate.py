@@ -7,12 +7,12 @@ from ransim_fast import InputError, capacity
 from ransim_fast.errors import refuse_past, whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named
-from ranwm.ran import reports
 from ranwm.ran.assess.forecasts import forecast_scores
 from ranwm.ran.assess.probes import Counts, Probes, horizon_steps_of, probe
 from ranwm.ran.assess.ranking import ranking_scores
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controllers
+from ranwm.ran.reports.validation import VALIDATION_COLUMNS, of_validation
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
@@ -20,7 +20,7 @@ from ranwm.runtime import progress, seeds
 from ranwm.runtime.threads import Workers
 
 
-@exporting(reports.of_validation)
+@exporting(of_validation)
 def validate(
     controllers: Named,
     scenario: str = "nominal",
@@ -86,7 +86,7 @@ def validate(
 
 
 def show(result: dict[str, Any]) -> None:
-    columns = reports.VALIDATION_COLUMNS
+    columns = VALIDATION_COLUMNS
     rows = result["controllers"]
     print_table(
         f"{result['scenario']}: {result['episodes']} episodes from seed {result['seed']}",

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from ranwm.adhoc import reports as adhoc_reports
-from ranwm.ran.reports import of_evaluation
-from ranwm.ran.sweep_report import of_sweep
+from ranwm.ran.reports.evaluation import of_evaluation
+from ranwm.ran.reports.sweep import of_sweep
 from ranwm.reporting import typeset, vector
 from ranwm.reporting.figures import Axis, Figure, Series, log_axis
 from ranwm.reporting.marks import short_names

@@ -22,11 +22,10 @@ from ransim_fast.scenario import WARMUP_S
 from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.episodes import Episodes, joined, run_episodes
-from ranwm.ran.latency import LatencyHistogram
+from ranwm.ran.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.ran.ns3.build import program
 from ranwm.ran.ns3.episodes import run_episode
 from ranwm.ran.ns3.process import Process, SliceSettings
-from ranwm.ran.slice_report import CURVE_PERCENTS
 from ranwm.reporting import figures, vector
 from ranwm.runtime.storage import atomic
 

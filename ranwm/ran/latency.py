@@ -11,6 +11,16 @@ from ransim_fast._core.engine import count_latencies
 SHORTEST_S = 1e-6
 BINS_PER_E = 200  # so a percentile is within 0.25%
 BINS = 28 * BINS_PER_E
+# The percentiles that `latency_curve_ms` lists.
+CURVE_PERCENTS = (
+    *range(2, 100, 2),
+    *(
+        round(100 - digit / 10**power, 4)
+        for power in range(1, 5)
+        for digit in (10, 7, 5, 3, 2, 1.5)
+    ),
+    99.999,
+)
 
 
 class LatencyHistogram:

@@ -8,9 +8,8 @@ from ransim_fast import Rule, cost
 from ranwm.ran.assess import targets
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.episodes import Episodes
-from ranwm.ran.latency import LatencyHistogram
+from ranwm.ran.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.ran.scenarios import are_alike
-from ranwm.ran.slice_report import CURVE_PERCENTS
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
 

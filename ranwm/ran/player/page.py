@@ -10,14 +10,13 @@ from ransim_fast import Scenario, sites
 from ransim_fast.errors import refuse_past, require_distinct
 from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.assess import targets
-from ranwm.ran.comparison import cost_table, target_tables, verdict
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import BASELINES, baseline
 from ranwm.ran.control.protocol import Controller
-from ranwm.ran.glossary import description_of
 from ranwm.ran.player.charts import charts_of, cost_chart, target_charts
 from ranwm.ran.player.tape import Tape, record_tape
-from ranwm.ran.reports import terms_with
+from ranwm.ran.reports.comparison import cost_table, target_tables, verdict
+from ranwm.ran.reports.glossary import description_of, terms_with
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded

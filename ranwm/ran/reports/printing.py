@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ranwm.ran.comparison import Rows, slices_with
+from ranwm.ran.reports.comparison import Rows, slices_with
 from ranwm.reporting.terminal import interval, number, print_table
 
 METRICS = {"on_time": "on time", "mbit_per_s": "Mbit/s a user"}

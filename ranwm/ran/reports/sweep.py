@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ranwm.ran.assess.targets import Target
-from ranwm.ran.comparison import VIOLATIONS_NOTE, share
-from ranwm.ran.reports import terms_with
+from ranwm.ran.reports.comparison import VIOLATIONS_NOTE, share
+from ranwm.ran.reports.glossary import terms_with
 from ranwm.reporting.figures import (
     DASHES,
     Axis,

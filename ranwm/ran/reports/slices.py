@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ransim_fast import Scenario
-from ranwm.ran.comparison import VIOLATIONS_NOTE, Rows, slices_with
+from ranwm.ran.latency import CURVE_PERCENTS
+from ranwm.ran.reports.comparison import VIOLATIONS_NOTE, Rows, slices_with
 from ranwm.reporting.figures import (
     Axis,
     Estimate,
@@ -21,16 +22,6 @@ from ranwm.reporting.marks import footnotes, labels
 from ranwm.reporting.report import Table
 from ranwm.reporting.terminal import number
 
-# The percentiles that `latency_curve_ms` lists.
-CURVE_PERCENTS = (
-    *range(2, 100, 2),
-    *(
-        round(100 - digit / 10**power, 4)
-        for power in range(1, 5)
-        for digit in (10, 7, 5, 3, 2, 1.5)
-    ),
-    99.999,
-)
 LATENCY_NOTE = "A dropped job counts at the age when it was dropped."
 
 

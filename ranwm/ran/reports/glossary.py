@@ -3,6 +3,7 @@
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.oracle import Oracle
 from ranwm.ran.control.protocol import Controller
+from ranwm.reporting.marks import short_names
 
 TERMS = {
     "cost": "What controllers minimise, summed over an episode. Each slice adds its late or "
@@ -48,3 +49,9 @@ def description_of(controller: Controller) -> str:
     how = f"tries {search.samples} × {search.iterations} plans on"
     how = how if search.iterations else "follows the proposal of"
     return f"A planner. At each step it {how} {model}, and sets {theta}. It steers {of_rule}."
+
+
+def terms_with(descriptions: dict[str, str]) -> list[tuple[str, str]]:
+    """What each controller is, and then what our words mean."""
+    named = [(short, descriptions[name]) for name, short in short_names(descriptions).items()]
+    return [*named, *TERMS.items()]

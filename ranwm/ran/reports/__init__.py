@@ -1,0 +1,1 @@
+"""What the RAN's results say, as figures, tables and words."""
