@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ransim_fast import capacity, cost
+from ransim_fast import cost
 from ransim_fast._core.engine import RuleFault
-from ransim_fast.engine_config import engine_for
+from ransim_fast.engine import capacity
+from ransim_fast.engine.config import engine_for
+from ransim_fast.engine.records import ARRIVAL_RECORD, JOB_RECORD, USER_RECORD
 from ransim_fast.errors import InputError, whole_number
-from ransim_fast.records import ARRIVAL_RECORD, JOB_RECORD, USER_RECORD
 from ransim_fast.rules import Rule
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S, Scenario, ticks
 from ransim_fast.threads import run_all, spans, thread_count

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast.errors import require_distinct, unknown
-from ransim_fast.feasibility import hopeless_slices
+from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
 from ranwm.ran.assess.summary import episode_costs, summarise

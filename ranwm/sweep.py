@@ -9,7 +9,7 @@ from typing import Any
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import whole_number
-from ransim_fast.feasibility import hopeless_slices
+from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate

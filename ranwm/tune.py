@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Rule, Scenario, Simulator, capacity
-from ransim_fast.engine_config import engine_for
+from ransim_fast import InputError, Rule, Scenario, Simulator
+from ransim_fast.engine import capacity
+from ransim_fast.engine.config import engine_for
 from ransim_fast.errors import refuse_past, whole_number
 from ransim_fast.scenario import PRESETS, STUDY_CELLS
 from ranwm import cli

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ransim_fast import InputError, capacity
+from ransim_fast import InputError
+from ransim_fast.engine import capacity
 from ransim_fast.errors import refuse_past, whole_number
 from ranwm import cli
 from ranwm.cli.arguments import Named

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from ransim_fast import Scenario, Simulator
-from ransim_fast.records import OUTCOMES
+from ransim_fast.engine.records import OUTCOMES
 
 HOURS = 10
 

@@ -17,7 +17,8 @@ import msgspec
 import numpy as np
 from scipy.stats import spearmanr
 
-from ransim_fast import Rule, Scenario, Simulator, links
+from ransim_fast import Rule, Scenario, Simulator
+from ransim_fast.radio import links
 from ransim_fast.scenario import WARMUP_S
 from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.control.fixed import Fixed

@@ -1,4 +1,4 @@
-# What never changes during a run. `ransim_fast.engine_config` fills these structs by name.
+# What never changes during a run. `ransim_fast.engine.config` fills these structs by name.
 from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
@@ -64,7 +64,7 @@ cdef struct Air:
     float group_s, groups_per_s  # the least airtime that can be granted; both 0 if any can
     float header_mbit
 
-# How a link adapts to neighbours that send in bursts. `ransim_fast.links` explains each.
+# How a link adapts to neighbours that send in bursts. `ransim_fast.radio.links` explains each.
 cdef struct Adaptation:
     float measuring, reported, hit, per_block, fragility, combining, crowding
 

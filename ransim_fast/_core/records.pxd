@@ -1,4 +1,4 @@
-# Opt-in records of finished jobs. The layout matches `ransim_fast.records.JOB_RECORD`.
+# Opt-in records of finished jobs. The layout matches `ransim_fast.engine.records.JOB_RECORD`.
 from libc.stdint cimport int8_t, int16_t
 
 from .checks cimport checked

@@ -39,6 +39,11 @@ def bounded(low: float, high: float, meaning: str) -> msgspec.Meta:
     return msgspec.Meta(ge=low, le=high, description=meaning)
 
 
+def stated(key: str) -> Any:
+    """A key that may be left out. The property of that name gives the value in force."""
+    return msgspec.field(default=None, name=key)
+
+
 def about(meaning: str) -> msgspec.Meta:
     return msgspec.Meta(description=meaning)
 

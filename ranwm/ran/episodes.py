@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ransim_fast import Scenario, Simulator, capacity, cost
+from ransim_fast import Scenario, Simulator, cost
+from ransim_fast.engine import capacity
 from ransim_fast.errors import refuse_past
 from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ransim_fast import InputError, Scenario
-from ransim_fast.engine_config import engine_for
-from ransim_fast.feasibility import hopeless_slices
+from ransim_fast.engine.config import engine_for
+from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm.runtime import progress
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import Scenario, cost, population
+from ransim_fast import Scenario, cost
+from ransim_fast.scenario import population
 from ranwm.runtime.seeds import generator
 
 CELL_COUNTS = (3, 3, 7, 3, 3, 2, 3, 3, 7, 3, 3, 12, 3, 3, 4, 3, 3, 7, 3, 3, 1, 3, 3, 19)

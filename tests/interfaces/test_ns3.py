@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from ransim_fast import InputError, Scenario, links
+from ransim_fast import InputError, Scenario
+from ransim_fast.radio import links
 from ranwm.evaluate import evaluate
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.episodes import run_episodes

@@ -11,11 +11,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from ransim_fast import InputError, Scenario, Simulator, capacity
+from ransim_fast import InputError, Scenario, Simulator
 from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.traces import Trace
+from ransim_fast.engine import capacity
+from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.inputs import tables
-from ransim_fast.records import OUTCOMES
 from ransim_fast.rules import RULES
 from ransim_fast.scenario import PRESET_FOLDER
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ransim_fast import Simulator
-from ransim_fast.records import OUTCOMES
+from ransim_fast.engine.records import OUTCOMES
 
 RATE_HZ = 20 * 0.7
 

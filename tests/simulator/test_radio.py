@@ -6,7 +6,7 @@ from helpers import NOMINAL, hold, steady
 
 from ransim_fast import Simulator
 from ransim_fast._core.engine import BOUNDS_CHECKED
-from ransim_fast.engine_config import engine_for
+from ransim_fast.engine.config import engine_for
 from ransim_fast.sites import positions_m
 
 # The values that ns-3 tests its TR 38.901 models against: 5 GHz, at 10, 100, 1,000 and 5,000 m.

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from helpers import NOMINAL, hold, random_theta
 
-from ransim_fast import InputError, Scenario, Simulator, arrivals
+from ransim_fast import InputError, Scenario, Simulator
+from ransim_fast.scenario import arrivals
 
 RNG = np.random.default_rng(0)
 TIMES_S = np.sort(np.r_[0, RNG.uniform(0, 20, 300), np.full(200, 7.0), 19.9]).round(3)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import History, Scenario, population
-from ransim_fast.scenario import TICKS_PER_S
+from ransim_fast import History, Scenario
+from ransim_fast.scenario import TICKS_PER_S, population
 from ranwm.ran.assess.probes import Probes, steady_forecast
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.world_model import Distributions

@@ -7,7 +7,7 @@ import numpy as np
 lazy from scipy.special import betaincinv
 
 from ransim_fast import Scenario
-from ransim_fast.records import OUTCOMES
+from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.scenario import ticks
 from ranwm.reporting.statistics import linearised_ratio, mean_interval
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ransim_fast import History, Rule, Scenario
-from ransim_fast.sections import Kind
+from ransim_fast.scenario.sections import Kind
 from ranwm.ran.control.protocol import Controller
 
 # For a kind of slice that θ was not tuned on: packets with a deadline, or bulk that can wait.

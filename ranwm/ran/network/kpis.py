@@ -11,8 +11,8 @@ import numpy as np
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import unknown
 from ransim_fast.fields import CLOUD_FIELDS, MIN_POWER_DB, Field
-from ransim_fast.links import LEAST_EFFICIENCY
-from ransim_fast.population import group_slice
+from ransim_fast.radio.links import LEAST_EFFICIENCY
+from ransim_fast.scenario.population import group_slice
 
 SHORTEST_REPORT_S, LONGEST_REPORT_S = 0.001, 86_400
 BEST_EFFICIENCY = 100  # bit/s/Hz, as in a scenario's keys

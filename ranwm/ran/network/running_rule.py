@@ -4,7 +4,7 @@ import numpy as np
 
 from ransim_fast import Rule
 from ransim_fast._core.engine import SIZES, RuleFault
-from ransim_fast.engine_config import engine_for
+from ransim_fast.engine.config import engine_for
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S, ticks
 from ranwm.ran.control.protocol import disclosed
 from ranwm.ran.network.kpis import KpiReader

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ransim_fast import InputError, Scenario, cost
-from ransim_fast.capacity import TICK_S
+from ransim_fast.engine.capacity import TICK_S
 from ransim_fast.scenario import WARMUP_S, ticks
 from ransim_fast.simulator import checked_seeds
 from ranwm.ran.control.protocol import Controller

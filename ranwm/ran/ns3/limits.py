@@ -1,6 +1,7 @@
 """What of a scenario ns-3 cannot model."""
 
-from ransim_fast import InputError, Scenario, links
+from ransim_fast import InputError, Scenario
+from ransim_fast.radio import links
 from ransim_fast.scenario import WARMUP_S
 
 MAX_CELLS = 19

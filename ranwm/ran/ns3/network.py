@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ransim_fast import Scenario, links
-from ransim_fast.records import JOB_RECORD, OUTCOMES
+from ransim_fast import Scenario
+from ransim_fast.engine.records import JOB_RECORD, OUTCOMES
+from ransim_fast.radio import links
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S
 from ranwm.ran.ns3 import limits, tape
 from ranwm.ran.ns3.process import Process, Report, SliceSettings

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ransim_fast import Scenario
-from ransim_fast.engine_config import engine_for
-from ransim_fast.records import ARRIVAL_RECORD, USER_RECORD
+from ransim_fast.engine.config import engine_for
+from ransim_fast.engine.records import ARRIVAL_RECORD, USER_RECORD
 from ransim_fast.rules import Rule
 from ransim_fast.scenario import WARMUP_S, ticks
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ransim_fast import Scenario, Simulator, cost
+from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.fields import Array
-from ransim_fast.records import OUTCOMES
 from ranwm.ran.control import briefing
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.control.world_model import Distributions, Forecast

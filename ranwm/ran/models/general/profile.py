@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ransim_fast import Scenario, links, population, sites
+from ransim_fast import Scenario, sites
+from ransim_fast.radio import links
 from ransim_fast.rules import KINDS
-from ransim_fast.scenario import STUDY_CELLS
-from ransim_fast.sections import Slice
+from ransim_fast.scenario import STUDY_CELLS, population
+from ransim_fast.scenario.sections import Slice
 
 PROBES = 32  # places in a cell at which its link is worked out
 LOW_POWER = 0.1

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ransim_fast import InputError, Scenario, links, population, sites
-from ransim_fast.engine_config import engine_for
-from ransim_fast.scenario import STUDY_CELLS
+from ransim_fast import InputError, Scenario, sites
+from ransim_fast.engine.config import engine_for
+from ransim_fast.radio import links
+from ransim_fast.scenario import STUDY_CELLS, population
 from ranwm.ran.models.general import profile
 from ranwm.ran.models.general.dice import Dice
 from ranwm.runtime import storage

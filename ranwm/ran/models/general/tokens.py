@@ -21,8 +21,8 @@ from ransim_fast.fields import (
     GNB_SLICE_FIELDS,
     SLICE_FIELDS,
 )
-from ransim_fast.population import announced_slice
 from ransim_fast.scenario import STUDY_CELLS
+from ransim_fast.scenario.population import announced_slice
 from ransim_fast.sites import coupling
 from ranwm.ran.models.general import profile
 from ranwm.ran.models.general.profile import squash

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from ransim_fast.arrivals import STEPS_PER_S, Arrivals, Replay, arrivals_of, replay_of
 from ransim_fast.errors import InputError
 from ransim_fast.scenario import Scenario
-from ransim_fast.sections import Slice, TrafficTrace
+from ransim_fast.scenario.arrivals import STEPS_PER_S, Arrivals, Replay, arrivals_of, replay_of
+from ransim_fast.scenario.sections import Slice, TrafficTrace
 
 FAR_RATE = 30  # halfway, by ratio, to the 1,000 between two units of time
 FAR_SIZE = 50

@@ -12,7 +12,7 @@ import numpy as np
 
 from ransim_fast._core.engine import SIZES
 from ransim_fast.errors import InputError
-from ransim_fast.sections import TrafficTrace
+from ransim_fast.scenario.sections import TrafficTrace
 lazy from ransim_fast.inputs import tables
 
 STEPS_PER_S = SIZES["ticks_per_s"] * SIZES["time_steps"]

@@ -9,15 +9,17 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ransim_fast import links, sections
 from ransim_fast._core.engine import SIZES
-from ransim_fast.arrivals import file_digest
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.fields import Layout, layout_of
 from ransim_fast.inputs.settings import Section, about, load_file, merge, nest, read_toml
-from ransim_fast.scenario_checks import check_radio, check_slices
+from ransim_fast.radio import links
+from ransim_fast.radio.keys import Radio
+from ransim_fast.scenario import sections
+from ransim_fast.scenario.arrivals import file_digest
+from ransim_fast.scenario.checks import check_radio, check_slices
 
-PRESET_FOLDER = Path(__file__).parent / "scenarios"
+PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")  # the study's
 DEPLOYMENT_PRESETS = ("coloran", "factory")
 TICKS_PER_S = SIZES["ticks_per_s"]
@@ -33,7 +35,7 @@ class Scenario(Section, frozen=True, kw_only=True):
     slices: dict[str, sections.Slice]
     network: sections.Network = sections.Network()
     sites: tuple[sections.Site, ...] = ()
-    radio: sections.Radio = sections.Radio()
+    radio: Radio = Radio()
     users: sections.Users = sections.Users()
     groups: sections.Groups = sections.Groups()
     bursts: tuple[sections.Burst, ...] = ()

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ransim_fast import population
 from ransim_fast._core.engine import SIZES
-from ransim_fast.arrivals import replay_of
 from ransim_fast.errors import refuse_past
-from ransim_fast.scenario import Scenario
+from ransim_fast.scenario import Scenario, population
+from ransim_fast.scenario.arrivals import replay_of
 
 TICK_S = 1 / SIZES["ticks_per_s"]
 MAX_USERS = 100_000

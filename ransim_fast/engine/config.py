@@ -2,14 +2,13 @@
 
 import math
 from functools import lru_cache
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from ransim_fast import capacity, links, population, sites
+from ransim_fast import sites
 from ransim_fast._core.engine import SIZES, Engine
-from ransim_fast.arrivals import STEPS_PER_S, Replay
+from ransim_fast.engine import capacity
 from ransim_fast.errors import refuse_past
 from ransim_fast.fields import (
     BUFFER_FIELDS,
@@ -18,10 +17,13 @@ from ransim_fast.fields import (
     COMMAND_STAGES,
     SLICE_FIELDS,
 )
+from ransim_fast.radio import links
 from ransim_fast.rules import KINDS, warmup_shares
-from ransim_fast.scenario import STUDY_CELLS, TICKS_PER_S, WARMUP_S, Scenario, ticks
-from ransim_fast.sections import Slice
-from ransim_fast.trace_checks import checked_replay
+from ransim_fast.scenario import STUDY_CELLS, TICKS_PER_S, WARMUP_S, Scenario, population, ticks
+from ransim_fast.scenario.arrivals import STEPS_PER_S, Replay
+from ransim_fast.scenario.sections import Slice
+from ransim_fast.scenario.sizes import normal_quantiles, relative_sizes
+from ransim_fast.scenario.trace_checks import checked_replay
 
 SLOWEST_HZ = 1e-5  # whose period still fits the engine's 64 bits
 
@@ -92,22 +94,6 @@ def _padded(values: list[Any], size: str) -> list[Any]:
     return values + values[-1:] * (SIZES[size] - len(values))
 
 
-@lru_cache(maxsize=16)
-def _normal_quantiles(cut_sd: float = math.inf) -> np.ndarray:
-    normal, count = NormalDist(), SIZES["quantiles"]
-    tail = normal.cdf(-cut_sd)
-    levels = tail + (1 - 2 * tail) * (np.arange(count) + 0.5) / count
-    return np.array([normal.inv_cdf(level) for level in levels.tolist()])
-
-
-def relative_sizes(item: Slice) -> np.ndarray:
-    """Log-normal for Poisson jobs; otherwise Gaussian, cut to 50-150% as in TR 38.838."""
-    if item.kind in ("compute", "poisson") or not item.size_spread:
-        sizes = np.exp(math.sqrt(math.log1p(item.size_spread**2)) * _normal_quantiles())
-        return sizes / sizes.mean()
-    return 1 + item.size_spread * _normal_quantiles(0.5 / item.size_spread)
-
-
 def _slice(
     scenario: Scenario, item: Slice, room: capacity.SliceRoom, replay: Replay
 ) -> dict[str, Any]:
@@ -145,7 +131,7 @@ def _slice(
         "cycles_per_tick": cycles_per_tick,
         "sizes_mbit": (item.size_mbit * relative_sizes(item)).tolist(),
         "period_steps": (SIZES["time_steps"] << 48) // cycles_per_tick - 1,
-        "jitter_steps": (STEPS_PER_S * item.jitter_s * _normal_quantiles(2)).astype(int).tolist(),
+        "jitter_steps": (STEPS_PER_S * item.jitter_s * normal_quantiles(2)).astype(int).tolist(),
     }
 
 
@@ -199,7 +185,7 @@ def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
         "shadow_keep": shadow_keep,
         "shadow_sd_db": shadow_sd_db if radio.shadowing else 0,
         "shadow_step_db": shadow_sd_db * math.sqrt(1 - shadow_keep**2),
-        "normal": _normal_quantiles().tolist(),
+        "normal": normal_quantiles().tolist(),
     }
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
-from ransim_fast import links
 from ransim_fast._core.engine import SIZES
 from ransim_fast.errors import InputError
-from ransim_fast.sections import Radio, Slice
+from ransim_fast.radio import links
+from ransim_fast.radio.keys import Radio
+from ransim_fast.scenario.sections import Slice
 
 RESERVED_NAMES = ("cloud", "energy", "effective", "pending")
 MAX_SLICES = SIZES["slices"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ransim_fast.sections import Radio
+from ransim_fast.radio.keys import Radio
 
 
 class Timing(NamedTuple):

@@ -14,8 +14,8 @@ from ransim_fast._core.engine import RULE_ADDRESSES, RuleFault
 from ransim_fast.errors import RULE_RAISED, InputError, require_distinct, unknown, whole_number
 from ransim_fast.inputs.references import is_reference, load_object
 from ransim_fast.scenario import Scenario
-from ransim_fast.sections import Kind, Slice
-lazy from ransim_fast.rule_compiler import compiled_address
+from ransim_fast.scenario.sections import Kind, Slice
+lazy from ransim_fast.rules.compiler import compiled_address
 
 RULES = tuple(RULE_ADDRESSES)
 KINDS = get_args(Kind)

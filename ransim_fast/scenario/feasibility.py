@@ -2,10 +2,10 @@
 
 import math
 
-from ransim_fast import links
-from ransim_fast.engine_config import relative_sizes
+from ransim_fast.radio import links
 from ransim_fast.scenario import STUDY_CELLS, Scenario
-from ransim_fast.sections import Slice
+from ransim_fast.scenario.sections import Slice
+from ransim_fast.scenario.sizes import relative_sizes
 
 
 def hopeless_slices(scenario: Scenario) -> list[str]:

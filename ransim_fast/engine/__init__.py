@@ -1,0 +1,1 @@
+"""The Python side of the engine in `_core`: its constants, its room and its records."""

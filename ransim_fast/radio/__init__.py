@@ -1,0 +1,1 @@
+"""The radio link: its keys in a scenario, and what they imply."""
