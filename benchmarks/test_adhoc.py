@@ -7,7 +7,7 @@ from timing import fastest_s, peak_mb
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ranwm.adhoc.policies import load_policy, run_policy
-from ranwm.runtime.threads import torch_threads
+from ranwm.runtime.parallel.local import torch_threads
 
 MANET = AdHocScenario.load("manet").replace(rounds=100)
 THREE_ROUNDS = """

@@ -12,7 +12,7 @@ import ranwm
 from ransim_fast import Simulator
 from ranwm.ran.control import briefing
 from ranwm.ran.network.json_lines import answers
-from ranwm.runtime.threads import torch_threads
+from ranwm.runtime.parallel.local import torch_threads
 
 STEPS = 20
 

@@ -16,8 +16,8 @@ from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.runtime import locks, seeds, storage
 from ranwm.runtime.jobs import Job
+from ranwm.runtime.parallel.local import Workers
 from ranwm.runtime.sources import digest_of
-from ranwm.runtime.threads import Workers
 lazy from ranwm.learning.loop import checked_device
 lazy from ranwm.ran.models.general import recipes, stored
 lazy from ranwm.ran.models.general.model import GeneralModel

@@ -22,7 +22,7 @@ from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.runtime import seeds
-from ranwm.runtime.workers import workers
+from ranwm.runtime.parallel import workers
 lazy from ranwm.ran.ns3 import episodes as on_ns3
 
 

@@ -19,8 +19,8 @@ from ranwm.ran.stored_rules import describe_rule
 from ranwm.reporting.terminal import show_training as show
 from ranwm.runtime import consent, locks, storage
 from ranwm.runtime.jobs import TrainingJob
+from ranwm.runtime.parallel.local import torch_threads
 from ranwm.runtime.sources import digest_of
-from ranwm.runtime.threads import torch_threads
 lazy from ranwm.learning.loop import checked_device
 lazy from ranwm.ran.models.training import TRAININGS
 

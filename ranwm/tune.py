@@ -20,8 +20,8 @@ from ranwm.ran.tuning import best_point, usual_generations
 from ranwm.ran.tuning_trials import Trials
 from ranwm.reporting.terminal import print_table
 from ranwm.runtime import locks, progress, seeds, storage
-from ranwm.runtime.threads import Workers
-from ranwm.runtime.workers import workers
+from ranwm.runtime.parallel import workers
+from ranwm.runtime.parallel.local import Workers
 
 EDGE = 0.01  # of a box's width
 CELL_EPISODES, FEWEST_EPISODES = 96 * STUDY_CELLS, 24

@@ -18,7 +18,7 @@ from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import progress, seeds
-from ranwm.runtime.threads import Workers
+from ranwm.runtime.parallel.local import Workers
 
 
 @exporting(of_validation)

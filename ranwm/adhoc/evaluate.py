@@ -14,9 +14,9 @@ from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import footnotes, labels
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
+from ranwm.runtime.parallel import workers
+from ranwm.runtime.parallel.local import Workers
 from ranwm.runtime.sources import load_named
-from ranwm.runtime.threads import Workers
-from ranwm.runtime.workers import workers
 lazy from ransim_fast.adhoc import AdHocSimulator
 lazy from ransim_fast.adhoc.bound import served_rounds_bound
 lazy from ransim_fast.adhoc.selection import select_scenarios

@@ -9,7 +9,7 @@ from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.terminal import show_training as show
 from ranwm.runtime import locks
 from ranwm.runtime.jobs import TrainingJob
-from ranwm.runtime.threads import torch_threads
+from ranwm.runtime.parallel.local import torch_threads
 lazy from ransim_fast.adhoc import PHYSICS_VERSION
 lazy from ranwm.adhoc.agent import ppo
 lazy from ranwm.adhoc.agent.actor import Agent

@@ -15,8 +15,8 @@ from ranwm.adhoc.reports import QUANTITIES
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
+from ranwm.runtime.parallel.local import Workers
 from ranwm.runtime.sources import load_named
-from ranwm.runtime.threads import Workers
 lazy from ransim_fast.adhoc.selection import select_scenarios
 lazy from ranwm.adhoc import forecasts
 lazy from ranwm.adhoc.policies import load_policy

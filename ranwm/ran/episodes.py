@@ -18,8 +18,8 @@ from ranwm.ran.controllers import load_controller
 from ranwm.ran.latency import LatencyHistogram
 from ranwm.ran.scenarios import batch_size
 from ranwm.runtime import progress
-from ranwm.runtime.threads import Advance, Workers
-from ranwm.runtime.workers import workers
+from ranwm.runtime.parallel import workers
+from ranwm.runtime.parallel.local import Advance, Workers
 
 SMALL_BATCH = 5  # episodes
 

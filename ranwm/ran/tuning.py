@@ -15,7 +15,7 @@ lazy import cma
 
 from ranwm.ran.tuning_trials import Trial, Trials
 from ranwm.runtime import progress, seeds, storage
-from ranwm.runtime.threads import Advance, Workers
+from ranwm.runtime.parallel.local import Advance, Workers
 
 WORTHWHILE_GAIN = 0.01
 FIRST_SPREAD = 0.25  # in widths of the box

@@ -12,7 +12,7 @@ from ransim_fast import Rule, Scenario, Simulator
 from ransim_fast.threads import spans
 from ranwm.ran.assess.targets import Service, Target, service_of, targets_of
 from ranwm.reporting.statistics import linearised_ratio
-from ranwm.runtime.threads import Advance, Workers
+from ranwm.runtime.parallel.local import Advance, Workers
 
 # The margin lets 95% of evaluations on this many other episodes meet a target.
 JUDGED_EPISODES, MARGIN_ERRORS = 20, 1.645

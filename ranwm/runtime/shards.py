@@ -11,8 +11,8 @@ import numpy as np
 from ransim_fast import InputError
 from ranwm.runtime import storage
 from ranwm.runtime.jobs import Job
+from ranwm.runtime.parallel import workers
 from ranwm.runtime.stored_array import StoredArray
-from ranwm.runtime.workers import workers
 
 MAX_EPISODE_BYTES = 1 << 30
 

@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from ranwm.runtime import cluster
+from ranwm.runtime.parallel import cluster, workers
 from ranwm.runtime.shards import Shard
-from ranwm.runtime.workers import workers
 
 
 class Dask:

@@ -9,7 +9,7 @@ import numpy as np
 from ransim_fast.threads import spans
 from ranwm.logs.data.log import Log, cut
 from ranwm.logs.model.log_model import Judged, LogModel
-from ranwm.runtime.threads import Workers
+from ranwm.runtime.parallel.local import Workers
 
 WINDOWS_AT_ONCE = 1024
 COVERAGE_WINDOWS = 100_000  # at most, evenly spread: checking an interval is slow

@@ -23,8 +23,8 @@ from ranwm.logs.model.familiar import UsualLevels
 from ranwm.logs.model.linear import fit_linear, linear_means
 from ranwm.logs.model.log_model import Judged, LogModel
 from ranwm.runtime import progress
+from ranwm.runtime.parallel.local import Advance, Workers
 from ranwm.runtime.seeds import generator
-from ranwm.runtime.threads import Advance, Workers
 
 WEIGHT_DECAY = 0.1
 RELATED = 0.15  # correlation of two targets' changes

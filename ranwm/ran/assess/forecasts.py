@@ -12,7 +12,7 @@ from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.world_model import Distributions
 from ranwm.reporting import forecast_metrics
 from ranwm.runtime import seeds
-from ranwm.runtime.threads import Workers
+from ranwm.runtime.parallel.local import Workers
 
 SAMPLES = 40  # from a forecast
 GROUP_ONSET_S = 2  # the first seconds of an announced group

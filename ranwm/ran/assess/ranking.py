@@ -10,7 +10,7 @@ from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.protocol import disclosed
 from ranwm.reporting import forecast_metrics
 from ranwm.runtime import seeds
-from ranwm.runtime.threads import Workers
+from ranwm.runtime.parallel.local import Workers
 
 PLOTTED_PLANS = 400
 

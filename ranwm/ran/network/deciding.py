@@ -8,7 +8,7 @@ import numpy as np
 from ransim_fast import History, InputError, Rule, Scenario
 from ranwm.ran.control import briefing
 from ranwm.ran.control.protocol import Controller
-from ranwm.runtime.threads import torch_threads
+from ranwm.runtime.parallel.local import torch_threads
 
 Forecasts = dict[str, list[list[float | None]]]
 

@@ -16,7 +16,7 @@ from ranwm.ran.network.loop import Loop
 from ranwm.ran.ns3 import build, limits, tape
 from ranwm.ran.ns3.network import LteNetwork, Served
 from ranwm.runtime import progress
-from ranwm.runtime.threads import Advance, Workers
+from ranwm.runtime.parallel.local import Advance, Workers
 
 
 def check(controllers: Sequence[Controller], scenarios: Sequence[Scenario]) -> None:

@@ -23,7 +23,7 @@ from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded
 from ranwm.reporting.report import counted, paired_episodes
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
-from ranwm.runtime.threads import Workers
+from ranwm.runtime.parallel.local import Workers
 
 MAX_CELL_STEPS = 100_000  # over all the episodes of a page; each takes about 1 kB
 SYMBOLS = "●■▲◆"  # as map.js draws the slices

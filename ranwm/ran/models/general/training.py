@@ -18,9 +18,9 @@ from ranwm.ran.models.general.forks import Forks, fork_episodes
 from ranwm.ran.models.general.losses import losses
 from ranwm.ran.models.general.network import Network
 from ranwm.ran.models.general.replay import Replay
-from ranwm.runtime.processes import Processes
+from ranwm.runtime.parallel.local import torch_threads
+from ranwm.runtime.parallel.processes import Processes
 from ranwm.runtime.seeds import generator
-from ranwm.runtime.threads import torch_threads
 
 MOST_EPISODES = 16  # in one draw of a scenario
 DECAY = 0.1

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from ransim_fast import InputError
-from ranwm.runtime.threads import Workers
-lazy from ranwm.runtime.cluster import connect
+from ranwm.runtime.parallel.local import Workers
+lazy from ranwm.runtime.parallel.cluster import connect
 
 
 @contextmanager

@@ -24,7 +24,7 @@ import ranwm
 from ransim_fast import InputError
 from ransim_fast.inputs import references
 from ranwm.runtime import progress
-from ranwm.runtime.threads import Advance, Work, Workers
+from ranwm.runtime.parallel.local import Advance, Work, Workers
 
 CONNECT_S = 10
 NO_WORKERS_S = 60  # then the job stops, and the same command resumes it
