@@ -17,7 +17,7 @@ from ransim_fast.rules import RULES
 from ranwm.adapt import adapt
 from ranwm.evaluate import evaluate
 from ranwm.reporting.statistics import paired_gain
-from ranwm.runtime import storage
+from ranwm.runtime import files, jobs
 from ranwm.tune import tune
 from ranwm.validate import validate
 
@@ -41,7 +41,7 @@ def suite():
 
 def saved(path, work):
     if not path.exists():
-        storage.write_json(path, work())
+        files.write_json(path, work())
     return json.loads(path.read_text())
 
 
@@ -51,7 +51,7 @@ def tune_rules(scenario, folder, options):
     episodes = max(9, TUNING_CELLS // scenario.cells)
     for rule in RULES:
         size = {"episodes": episodes, "generations": None if rule == "needs" else 16}
-        storage.stage(tune, folder / rule, rule=rule, scenario=[scenario], **size)
+        jobs.stage(tune, folder / rule, rule=rule, scenario=[scenario], **size)
 
 
 def rows_of(scenario, controllers, **options):
@@ -124,7 +124,7 @@ def check_forecasts(scenario, folder, options):
 
 def try_adapting(scenario, folder, options):
     out, effort = folder / f"adapted-{options.minutes:g}", {"minutes": options.minutes}
-    storage.stage(adapt, out, scenario=scenario, start_from=options.model, **effort)
+    jobs.stage(adapt, out, scenario=scenario, start_from=options.model, **effort)
     row = saved(folder / f"{out.name}.json", lambda: rows_of(scenario, {"ours": out}))
     before, (_, rule) = ours(scenario, folder, options), best_rule(scenario, folder)
     print(f"| {scenario.name} | {shown(row['ours'], before)} | {shown(row['ours'], rule)} |")

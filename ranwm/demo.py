@@ -10,7 +10,7 @@ from ranwm.ran.controllers import DEFAULT, load_shipped
 from ranwm.ran.player.page import recorded_page
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting import player
-from ranwm.runtime import locks, seeds, storage
+from ranwm.runtime import files, jobs, locks, seeds, storage
 
 # Samples and iterations; None keeps a controller's own.
 BUDGETS = {
@@ -43,13 +43,13 @@ def demo(
     """
     seeds.episode_seeds(seed, episodes)
     controllers = {name: load_shipped(name).with_budget(*own) for name, own in BUDGETS.items()}
-    job = {"command": storage.command_line("demo", episodes=episodes, seed=seed)}
+    job = {"command": jobs.command_line("demo", episodes=episodes, seed=seed)}
     out = Path(out or time.strftime("runs/demo-%Y%m%d-%H%M%S"))
-    storage.claim(out, job)
+    jobs.claim(out, job)
     result = evaluate.evaluate(controllers, episodes=episodes, seed=seed, threads=threads)
     played = {name: controllers[name] for name in PLAYED}
     page = recorded_page(played, load_scenarios(PRESETS), seed, threads, evaluation=result)
-    with storage.atomic(out / "player.html") as file:
+    with files.atomic(out / "player.html") as file:
         file.write(page)
     result |= {"page": str(out / "player.html"), "bytes": len(page)}
     storage.finish(out, "demo", result | job | storage.describe(load_scenarios(PRESETS)))

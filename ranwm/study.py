@@ -15,7 +15,7 @@ from ranwm.collect import collect
 from ranwm.ran.control.baselines import BASELINES
 from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.scenarios import load_scenarios
-from ranwm.runtime import locks, seeds, storage
+from ranwm.runtime import files, jobs, locks, seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
 lazy from ranwm.learning.loop import checked_device
@@ -124,15 +124,15 @@ def study(
         if name not in plan.tracks:
             raise unknown("planner", name, plan.tracks)
     job = {
-        "command": storage.command_line("study", preset=preset, scenario=scenario, seed=seed),
+        "command": jobs.command_line("study", preset=preset, scenario=scenario, seed=seed),
         **storage.describe(scenarios),
     }
-    storage.claim(out, job)
+    jobs.claim(out, job)
     where: dict[str, Any] = {"threads": threads, "cluster": cluster}
 
     for rule, name in BASELINES.items():
         size = {"episodes": plan.tuning_episodes, "generations": plan.tuning_generations}
-        storage.stage(tune, out / name, rule=rule, scenario=scenarios, **size, **where)
+        jobs.stage(tune, out / name, rule=rule, scenario=scenarios, **size, **where)
     for name in only or plan.tracks:
         with locks.locked(out / name, waits=True):
             if not storage.is_finished(out / name):
@@ -160,10 +160,10 @@ def _make_general(
 ) -> dict[str, Any]:
     rounds, folder = recipes.FROM_NOTHING[preset], out / DEFAULT
     where = thread_count(threads), checked_device(device)
-    job = {"command": storage.command_line("study", preset=preset, seed=seed)}
-    storage.claim(out, job)
+    job = {"command": jobs.command_line("study", preset=preset, seed=seed)}
+    jobs.claim(out, job)
     if not storage.is_finished(folder):
-        storage.claim(folder, job)
+        jobs.claim(folder, job)
         first_seed = seeds.STUDY + seed * SEEDS_PER_STUDY + SEEDS_PER_STUDY // 2
         network = recipes.from_nothing(rounds, seed, first_seed, folder, *where)
         planner = GeneralPlanner(GeneralModel(network), seen_seeds=(rounds.seeds(first_seed),))
@@ -188,7 +188,7 @@ def _make_planner(
 
     def fit(label: str, steps: int, key: int, earlier: Path | None) -> Path:
         folder = out / "rounds" / f"{name}-{label}"
-        storage.stage(
+        jobs.stage(
             train,
             folder,
             data=list(datasets),
@@ -207,7 +207,7 @@ def _make_planner(
     for index, (episodes, steps) in enumerate(track.rounds):
         block = list(RULES).index(source) * 10 + index
         datasets.append(out / "rounds" / f"{source}-data-{index}")
-        storage.stage(
+        jobs.stage(
             collect,
             datasets[-1],
             episodes=episodes,
@@ -220,13 +220,13 @@ def _make_planner(
         latest = fit(str(index), steps, index, latest if index else None)
         for stretch in range(1, 50) if track.more_steps and not index else ():
             latest = fit(f"0-more-{stretch}", track.more_steps, 50 + stretch, latest)
-            made = storage.read_json(latest / storage.MANIFEST)
+            made = files.read_json(latest / storage.MANIFEST)
             if made["loss_before"]["likelihood"] - made["loss"]["likelihood"] < LEVELLED_OFF:
                 break
     for leftover in (out / name).glob(".*.partial"):
         leftover.unlink()
     for path in [*latest.glob("*.safetensors"), latest / storage.MANIFEST]:
-        with storage.atomic(out / name / path.name) as file:
+        with files.atomic(out / name / path.name) as file:
             file.write(path.read_bytes())
 
 

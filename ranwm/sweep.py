@@ -22,7 +22,7 @@ from ranwm.ran.reports.sweep import of_sweep
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.reporting.terminal import interval, number, print_table
-from ranwm.runtime import locks, progress, seeds, storage
+from ranwm.runtime import files, jobs, locks, progress, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
@@ -91,7 +91,7 @@ def sweep(
             if retune and fixed.is_constant:
                 folder = out / f"retuned-{index}-{place}"
                 size = {"episodes": tuning_episodes, "generations": generations}
-                storage.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)
+                jobs.stage(tune, folder, rule=fixed.rule, scenario=[scene], **size, **where)
                 own[name] = load_controller(folder)
         return evaluate(own, [scene], episodes, seed, **where)
 
@@ -100,7 +100,7 @@ def sweep(
     job.claim(rows="with targets", **settings, **storage.describe([base]))
     rows = []
     for index, point in enumerate(points):
-        found = storage.checkpointed(out, f"point-{index}", partial(evaluate_at, index))
+        found = jobs.checkpointed(out, f"point-{index}", partial(evaluate_at, index))
         rows += [point | _row(*pair) for pair in found["controllers"].items()]
 
     result = {
@@ -116,7 +116,7 @@ def sweep(
     }
     shown = of_sweep(result)
     for name, content in {"sweep.csv": as_csv(shown), "sweep.html": as_figures(shown)}.items():
-        with storage.atomic(out / name) as file:
+        with files.atomic(out / name) as file:
             file.write(content)
     job.finish("sweep", result)
     return result | {"csv": str(out / "sweep.csv"), "plot": str(out / "sweep.html")}

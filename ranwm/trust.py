@@ -5,7 +5,7 @@ from typing import Any
 
 from ransim_fast import InputError
 from ranwm import cli
-from ranwm.runtime import consent, storage
+from ranwm.runtime import consent, files, storage
 
 
 def trust(folder: Path, /) -> dict[str, Any]:
@@ -14,7 +14,7 @@ def trust(folder: Path, /) -> dict[str, Any]:
     Args:
         folder: A stored controller or data set, or a folder with any number of them inside.
     """
-    manifests = [storage.read_json(path) for path in sorted(Path(folder).rglob(storage.MANIFEST))]
+    manifests = [files.read_json(path) for path in sorted(Path(folder).rglob(storage.MANIFEST))]
     if not manifests:
         raise InputError(f"{folder} holds no stored controller or data set")
     named = sorted({name for manifest in manifests for name in consent.named_by(manifest)})

@@ -19,7 +19,7 @@ from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.tuning import best_point, usual_generations
 from ranwm.ran.tuning_trials import Trials
 from ranwm.reporting.terminal import print_table
-from ranwm.runtime import locks, progress, seeds, storage
+from ranwm.runtime import jobs, locks, progress, seeds, storage
 from ranwm.runtime.parallel import workers
 from ranwm.runtime.parallel.local import Workers
 
@@ -65,7 +65,7 @@ def tune(
     held_bytes = episodes * max(engine_for(each).state_bytes for each in scenarios)
     refuse_past("bytes", held_bytes, capacity.MAX_BATCH_BYTES)
     with workers(threads, cluster) as pool:
-        storage.claim(out, options | described | {"search": "on a few episodes at a time"})
+        jobs.claim(out, options | described | {"search": "on a few episodes at a time"})
         best, starts = best_point(Trials(box, scenarios, tuning_seeds), generations, pool, out)
         targets = _targets(box, scenarios, np.array(best.unit), (tuning_seeds, later_seeds), pool)
 
@@ -82,7 +82,7 @@ def tune(
     }
     made = {
         "controller": "fixed",
-        "command": storage.command_line("tune", scenario=scenario, **options),
+        "command": jobs.command_line("tune", scenario=scenario, **options),
         "seeds": [[tuning_seeds.start, tuning_seeds.stop]],
     }
     storage.finish(out, "controller", result | made | described)

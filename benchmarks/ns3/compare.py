@@ -28,7 +28,7 @@ from ranwm.ran.ns3.build import program
 from ranwm.ran.ns3.episodes import run_episode
 from ranwm.ran.ns3.process import Process, SliceSettings
 from ranwm.reporting import figures, vector
-from ranwm.runtime.storage import atomic
+from ranwm.runtime.files import atomic
 
 HERE = Path(__file__).parent
 HELD_OUT = {path.stem: Scenario.load(path) for path in sorted(HERE.glob("held_out/*.toml"))}

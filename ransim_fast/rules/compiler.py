@@ -66,7 +66,7 @@ def _cause(error: Exception) -> str:
     """The first lines of Numba's account, and the place in the user's file."""
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()]
     said = [line for line in lines if line and not line.startswith(("Failed in", "During:"))]
-    places = [line for line in said if line.startswith('File "') and __file__ not in line]
+    places = [line for line in said if line.startswith('File "') and "compiler.py" not in line]
     account = [line for line in said[:2] if not line.startswith('File "')]
     return " ".join([*account, *places[:1]]) + (
         " A rule is rule(theta, setting, measured, memory, share) -> (offload, power_db)."

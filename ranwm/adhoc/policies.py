@@ -15,7 +15,7 @@ from ransim_fast.adhoc.savings import Savings
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.inputs.references import is_reference, load_instance, require_members
 from ranwm.adhoc.agent.conditions import TrainedOn
-from ranwm.runtime import storage
+from ranwm.runtime import sources, storage
 lazy from ranwm.adhoc.agent.actor import Agent, Learned
 lazy from ranwm.adhoc.agent.two_hop.actor import TwoHop, TwoHopAgent
 lazy from ranwm.learning.weights import load_weights, seeded
@@ -33,7 +33,7 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
         return found
     if not isinstance(source, str | os.PathLike):
         return source
-    folder = storage.locate(source, "policy", PRETRAINED, list(BUILT_IN))
+    folder = sources.locate(source, "policy", PRETRAINED, list(BUILT_IN))
     if isinstance(source, str) and source in BUILT_IN:
         return BUILT_IN[source]
     with storage.opened(folder, KIND) as manifest:

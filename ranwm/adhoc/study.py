@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ransim_fast.errors import unknown
 from ranwm.adhoc.collect import collect
 from ranwm.adhoc.train import train
-from ranwm.runtime import storage
+from ranwm.runtime import jobs, storage
 lazy from ransim_fast.adhoc import PHYSICS_VERSION
 lazy from ranwm.adhoc.model.grssm import COUPLINGS
 
@@ -57,14 +57,14 @@ def study(
             raise unknown("policy", name, runs)
     job = {
         "physics_version": PHYSICS_VERSION,
-        "command": storage.command_line("adhoc study", preset=preset),
+        "command": jobs.command_line("adhoc study", preset=preset),
     }
-    storage.claim(out, job)
-    storage.stage(
+    jobs.claim(out, job)
+    jobs.stage(
         collect, out / "data", episodes=plan.episodes, duration_s=plan.duration_s, threads=threads
     )
     for name in only or runs:
-        storage.stage(train, out / name, data=out / "data", threads=threads, **runs[name])
+        jobs.stage(train, out / name, data=out / "data", threads=threads, **runs[name])
     if not only:
         storage.finish(out, "study", job)
     return {"made": [str(out / name) for name in only or runs]}

@@ -14,7 +14,7 @@ from torch.optim.adamw import adamw
 
 from ransim_fast import InputError
 from ranwm.learning import muon
-from ranwm.runtime import progress, storage
+from ranwm.runtime import files, progress
 
 CHECKPOINT_EVERY_S = 20.0
 WARMUP_SHARE = 0.03
@@ -130,7 +130,7 @@ def _adamw_step(
 
 
 def _save(path: Path, state: dict[str, Tensor], done: int) -> None:
-    with storage.atomic(path) as file:
+    with files.atomic(path) as file:
         file.write(save(state | {"done": torch.tensor(done)}))
 
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import nn
 
-from ranwm.runtime import storage
+from ranwm.runtime import files
 
 WEIGHTS = "weights.safetensors"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
@@ -37,7 +37,7 @@ def seeded[Module: nn.Module](build: Callable[[], Module], seed: int = 0) -> Mod
 
 def save_weights(folder: Path, module: nn.Module) -> None:
     halved = {name: tensor.detach().half() for name, tensor in module.named_parameters()}
-    with storage.atomic(folder / WEIGHTS) as file:
+    with files.atomic(folder / WEIGHTS) as file:
         file.write(save(module.state_dict() | halved))
 
 

@@ -18,7 +18,7 @@ from ranwm.ran.control.own import as_controller
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.control.protocol import Controller
 from ranwm.ran.models import own
-from ranwm.runtime import storage
+from ranwm.runtime import sources, storage
 from ranwm.runtime.sources import load_named
 lazy from ranwm.learning.weights import load_weights
 lazy from ranwm.ran.models.base import Shape
@@ -40,7 +40,7 @@ def load_controller(source: object) -> Controller:
         return as_controller(load_instance(str(source)), str(source))
     if not isinstance(source, str | os.PathLike):
         return as_controller(source, f"this {type(source).__name__}")
-    folder = storage.locate(source, "controller", PRETRAINED, list(BUILT_IN))
+    folder = sources.locate(source, "controller", PRETRAINED, list(BUILT_IN))
     return load_shipped(folder.name) if folder.parent == PRETRAINED else _read(folder)
 
 

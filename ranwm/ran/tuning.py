@@ -14,7 +14,7 @@ import numpy as np
 lazy import cma
 
 from ranwm.ran.tuning_trials import Trial, Trials
-from ranwm.runtime import progress, seeds, storage
+from ranwm.runtime import jobs, progress, seeds
 from ranwm.runtime.parallel.local import Advance, Workers
 
 WORTHWHILE_GAIN = 0.01
@@ -54,7 +54,7 @@ def best_point(
             with progress.bar(f"tuning {box.name}, {name}", generations) as advance:
                 return vars(_Search(trials, pool, episodes, rng).run(first, generations, advance))
 
-        return Point(**storage.checkpointed(folder, name.replace(" ", "-"), search))
+        return Point(**jobs.checkpointed(folder, name.replace(" ", "-"), search))
 
     starts: list[Point] = []
     while len(starts) < 2 or _is_worthwhile(starts[-1], starts[:-1]):

@@ -10,7 +10,7 @@ from typing import IO, Any
 lazy import filelock
 
 from ransim_fast import InputError
-from ranwm.runtime import storage
+from ranwm.runtime import files
 
 
 class Unwritten(InputError):
@@ -51,7 +51,7 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     spares = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
     free = next(name for name in itertools.chain([path], spares) if not os.path.lexists(name))
-    with storage.atomic(free) as file:
+    with files.atomic(free) as file:
         yield file
     if free != path:
         raise InputError(f"{path} appeared during the run and was left alone; see {free} instead")
@@ -68,7 +68,7 @@ def _locked(path: Path) -> Iterator[None]:
                 raise InputError(f"{path} cannot be made, since one of its folders is a file")
             path.parent.mkdir(parents=True, exist_ok=True)
             # A trial under the longest name that writing will use, which a full disk also fails.
-            with storage.atomic(trial := path.parent / f".{path.name}.trial") as file:
+            with files.atomic(trial := path.parent / f".{path.name}.trial") as file:
                 file.write(b"\n")
             trial.unlink(missing_ok=True)
             lock.acquire()

@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from ranwm.runtime import progress, storage
+from ranwm.runtime import files, progress, storage
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _given: set[str] = set()  # in this process, in case the record cannot be written
@@ -29,7 +29,7 @@ def give(reference: str) -> None:
     _given.add(target)
     try:
         _record(target).parent.mkdir(parents=True, exist_ok=True)
-        with storage.atomic(_record(target)) as file:
+        with files.atomic(_record(target)) as file:
             file.write(os.fsencode(target) + b"\n")
     except OSError as error:
         progress.note(f"cannot remember that you trust {reference}: {error}")

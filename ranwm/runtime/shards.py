@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import InputError
-from ranwm.runtime import storage
+from ranwm.runtime import files
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.parallel import workers
 from ranwm.runtime.stored_array import StoredArray
@@ -34,7 +34,7 @@ class Shard[ScenarioT]:
 
     def write(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, array in arrays.items():
-            with storage.atomic(self.path(name)) as file:
+            with files.atomic(self.path(name)) as file:
                 np.save(file, array, allow_pickle=False)
 
 

@@ -1,13 +1,14 @@
 """What a user names as a controller or policy: a shipped name, a folder, or `module:object`."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ransim_fast import InputError
-from ransim_fast.errors import require_distinct
+from ransim_fast.errors import require_distinct, unknown
 from ransim_fast.inputs.references import is_reference, load_object
 from ranwm.runtime import storage
 
@@ -25,6 +26,21 @@ def load_named(
     if not named:
         raise InputError("name at least one controller or policy")
     return {name: load(source) for name, source in named.items()}
+
+
+def locate(source: str | os.PathLike[str], what: str, shipped: Path, built_in: list[str]) -> Path:
+    """The folder of a shipped name, or else the folder of that path."""
+    names = [*sorted(path.parent.name for path in shipped.glob(f"*/{storage.MANIFEST}")), *built_in]
+    if source in names:
+        if storage.is_finished(Path(source)):
+            raise InputError(
+                f"'{source}' is both a shipped {what} and a folder here; write ./{source} for "
+                "the folder, or work in another directory for the shipped one"
+            )
+        return shipped / source
+    if not Path(source).exists() and os.sep not in os.fspath(source):
+        raise unknown(f"{what} or folder", source, names)
+    return Path(source)
 
 
 def digest_of(source: object) -> str | None:

@@ -6,7 +6,7 @@ import pytest
 import ranwm
 from ransim_fast import PHYSICS_VERSION, Scenario
 from ranwm.ran.control.baselines import PRETRAINED
-from ranwm.runtime import storage
+from ranwm.runtime import files, storage
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_the_causal_planners_beat_their_baselines(planner, baseline):
 def test_shipped_controllers_are_small_and_made_on_this_physics():
     assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 40e6
     for path in PRETRAINED.glob(f"*/{storage.MANIFEST}"):
-        assert storage.read_json(path)["physics_version"] == PHYSICS_VERSION
+        assert files.read_json(path)["physics_version"] == PHYSICS_VERSION
 
 
 def test_trajectories_change_only_with_the_physics_version():

@@ -21,7 +21,7 @@ from ranwm.ran.data import forks
 from ranwm.ran.data.dataset import array_names
 from ranwm.ran.data.pools import make_pools
 from ranwm.ran.models.causal import CausalModel
-from ranwm.runtime import progress, storage
+from ranwm.runtime import files, jobs, progress, storage
 from ranwm.runtime.shards import digest, open_checked
 from ranwm.runtime.stored_array import StoredArray
 
@@ -104,7 +104,7 @@ def test_a_second_run_is_kept_out_of_a_folder_and_a_stage_waits(run, monkeypatch
         assert entered.wait(60)
         line = [sys.executable, "-m", "ranwm", "collect", "--episodes", "1", "--out", "out"]
         second = subprocess.run(line, capture_output=True, text=True)
-        storage.stage(collect.collect, Path("out"), episodes=1)
+        jobs.stage(collect.collect, Path("out"), episodes=1)
     assert second.returncode == 2 and "another run is working in out" in second.stderr
     assert first.result()["episodes"] == len(simulated) == 1
     assert not list(Path("out").glob(".*"))
@@ -141,7 +141,7 @@ def test_training_keeps_no_data_in_memory(run):
 
 def test_a_job_killed_as_it_finishes_resumes(run, refused, short, monkeypatch):
     line = f"tune --rule queue {short} --episodes 1 --generations 2 --out out"
-    write_json = storage.write_json
+    write_json = files.write_json
 
     def stopping_after_the_manifest(path, content):
         write_json(path, content)
@@ -149,7 +149,7 @@ def test_a_job_killed_as_it_finishes_resumes(run, refused, short, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(storage, "write_json", stopping_after_the_manifest)
+        patch.setattr(files, "write_json", stopping_after_the_manifest)
         run(line)
     stored = Path("out/manifest.json").read_bytes()
     run(line)

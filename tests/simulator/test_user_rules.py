@@ -84,7 +84,7 @@ def imports(theta, setting, measured, memory, share):
 @pytest.mark.parametrize(
     ("box", "function", "cause"),
     [
-        (MODE, writes_its_input, "cannot compile.*setitem"),
+        (MODE, writes_its_input, r"cannot compile.*setitem.*test_user_rules.py"),
         (MODE, imports, "cannot compile.*IMPORT_NAME"),
         (MODE, lambda theta: (0, 0), r"cannot compile.*A rule is rule\(theta, setting"),
         ([Parameter("mode", 1, 0, 0)], writes_its_input, "needs low < high"),

@@ -17,7 +17,7 @@ from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema, plain_la
 from ranwm.logs.model.ensemble import Ensemble
 from ranwm.logs.model.familiar import UsualLevels, is_out_of_range
 from ranwm.logs.model.linear import linear_means
-from ranwm.runtime import storage
+from ranwm.runtime import files, storage
 
 KIND = "model of a log"
 REGRESSIONS = "regressions.safetensors"
@@ -105,7 +105,7 @@ class LogModel:
         arrays = self.usual_levels._asdict() | {
             name: getattr(self, name) for name in ("margins", "fallback_margins", "linear")
         }
-        with storage.atomic(folder / REGRESSIONS) as file:
+        with files.atomic(folder / REGRESSIONS) as file:
             file.write(save({name: np.ascontiguousarray(own) for name, own in arrays.items()}))
         return {
             "schema": msgspec.to_builtins(self.schema),

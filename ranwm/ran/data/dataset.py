@@ -38,7 +38,7 @@ class Dataset:
     @property
     def seen_seeds(self) -> list[range]:
         """Its own, and those that made the controller that it explored around."""
-        return [self.seeds, *(range(*span) for span in self.manifest.get("controller_seeds", ()))]
+        return [self.seeds, *(range(*span) for span in self.manifest["controller_seeds"])]
 
     @property
     def observations(self) -> np.ndarray:
@@ -76,7 +76,7 @@ def array_names(branched: bool) -> tuple[str, ...]:
 
 def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
     folder = Path(folder)
-    with storage.opened(folder, KIND) as manifest:
+    with storage.opened(folder, KIND, lambda stored: {"controller_seeds": []} | stored) as manifest:
         scenarios = [Scenario.from_dict(table) for table in manifest["scenarios"]]
         return Dataset(folder, manifest, scenarios, read_shards(folder, manifest, scenarios))
 

@@ -11,7 +11,7 @@ lazy from safetensors.numpy import load, save
 
 from ransim_fast import InputError, Rule
 from ransim_fast.inputs.references import load_instance, require_members
-from ranwm.runtime import storage
+from ranwm.runtime import files, storage
 
 STATE = "state.safetensors"
 TRAINABLE = ("encode", "forecast", "fit", "state_dict", "load_state_dict")
@@ -38,7 +38,7 @@ def save_state(folder: Path, model: Any) -> list[str]:
     for name, array in arrays.items():
         if array.dtype.kind not in "fiub":
             raise InputError(f"state_dict()['{name}'] must be an array of numbers, or a tensor")
-    with storage.atomic(folder / STATE) as file:
+    with files.atomic(folder / STATE) as file:
         file.write(save(arrays))
     return tensors
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ranwm.ran.models.general.forks import Forks, joined
-from ranwm.runtime import storage
+from ranwm.runtime import files
 from ranwm.runtime.stored_array import StoredArray
 
 RECENCY = 2  # the chance of drawing a state grows as its place in the pool to this power, less 1
@@ -33,9 +33,9 @@ class Replay:
         for shape, alike in by_shape.items():
             arrays = joined(alike)._asdict()
             layout = [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()]
-            with storage.atomic(self._path(turn, *shape)) as file:
+            with files.atomic(self._path(turn, *shape)) as file:
                 np.save(file, np.rec.fromarrays(list(arrays.values()), np.dtype(layout)))
-        storage.write_json(self._path(turn, "shapes"), {"shapes": list(by_shape)})
+        files.write_json(self._path(turn, "shapes"), {"shapes": list(by_shape)})
 
     def advance_to(self, last: int) -> None:
         turns = range(max(0, last - self._kept + 1), last + 1)

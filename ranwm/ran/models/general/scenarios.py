@@ -13,7 +13,7 @@ from ransim_fast.radio import links
 from ransim_fast.scenario import STUDY_CELLS, population
 from ranwm.ran.models.general import profile
 from ranwm.ran.models.general.dice import Dice
-from ranwm.runtime import storage
+from ranwm.runtime import files
 from ranwm.runtime.seeds import generator
 
 Table = dict[str, Any]
@@ -45,7 +45,7 @@ def write_traces(folder: Path) -> list[Path]:
         sizes = rng.lognormal(0, dice.between(0.3, 1), len(times_s)).clip(0.01, 6)
         paths.append(folder / f"trace-{index}.csv.checkpoint")
         rows = np.c_[np.sort(times_s), sizes / sizes.mean()]
-        with storage.atomic(paths[-1]) as file:
+        with files.atomic(paths[-1]) as file:
             np.savetxt(file, rows, "%.4f", ",", header="time_s,size", comments="")
     return paths
 
