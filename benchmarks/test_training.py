@@ -17,7 +17,7 @@ from ranwm.learning import loop
 from ranwm.learning.products import quick_float32
 from ranwm.logs.fit import fit as logs_fit
 from ranwm.logs.model import training as logs_training
-from ranwm.ran.models import training
+from ranwm.ran.specialists import training
 from ranwm.train import train
 
 STEPS, ROUNDS = 10, 5

@@ -60,6 +60,7 @@ CLOUD_FIELDS = (
     Field("cloud.jobs", "jobs", "count", "compute", "offloaded and not yet back"),
     Field("cloud.wait_s", "s", "log", "compute", "time those and the tenants add to a new job"),
 )
+CLOUD_NAMES = tuple(field.name for field in CLOUD_FIELDS)
 GNB_SLICE_FIELDS = ("arrived_mbit", "queue_mbit", "sessions")
 GNB_CELL_FIELDS = ("utilization", "spectral_efficiency")
 # Over several steps, totals add up and stocks keep their last value. Other fields are means.

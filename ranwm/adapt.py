@@ -10,6 +10,7 @@ from ransim_fast.errors import whole_number
 from ranwm import cli
 from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.control.experience import Experience, Origin
+from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import DEFAULT, load_controller
 from ranwm.ran.episodes import run_pairs
 from ranwm.ran.scenarios import load_scenarios
@@ -19,11 +20,10 @@ from ranwm.runtime.jobs import Job
 from ranwm.runtime.parallel.local import Workers
 from ranwm.runtime.sources import digest_of
 lazy from ranwm.learning.loop import checked_device
-lazy from ranwm.ran.models.general import recipes, stored
-lazy from ranwm.ran.models.general.model import GeneralModel
-lazy from ranwm.ran.models.general.network import LONGEST_DELAY_S
-lazy from ranwm.ran.models.general.planner import GeneralPlanner
-lazy from ranwm.ran.models.general.training import train_network
+lazy from ranwm.ran.world_model import recipes, stored
+lazy from ranwm.ran.world_model.model import GeneralModel
+lazy from ranwm.ran.world_model.network import LONGEST_DELAY_S
+lazy from ranwm.ran.world_model.training import train_network
 
 CHECKED_CELLS, FEWEST_EPISODES = 180, 8  # validation has as many episodes as make so many cells
 TARGET_SLACK = 0.003  # by which a missed target may slip further, as a share of it
@@ -61,7 +61,7 @@ def adapt(
     usual = max(CHECKED_CELLS // scene.cells, FEWEST_EPISODES)
     unseen = seeds.episode_seeds(seeds.VALIDATION, usual if episodes is None else episodes)
 
-    if not isinstance(before, GeneralPlanner):
+    if not isinstance(before, Planner) or not isinstance(before.model, GeneralModel):
         raise InputError(f"adapt starts from {DEFAULT} or a folder made of it, not {start_from}")
     if scene.control.delay_s > LONGEST_DELAY_S:
         raise InputError(

@@ -13,11 +13,11 @@ from ranwm import cli
 from ranwm.cli.arguments import Scenarios
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import baseline
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.controllers import load_controller
-from ranwm.ran.data import dataset
-from ranwm.ran.data.simulate import Recipe, plan_shards, simulate
 from ranwm.ran.scenarios import load_scenarios, require_within_limits
+from ranwm.ran.specialists.data import dataset
+from ranwm.ran.specialists.data.simulate import Recipe, plan_shards, simulate
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.ran.variations import widen
 from ranwm.reporting.terminal import show_data_set as show

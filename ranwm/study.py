@@ -13,15 +13,15 @@ from ranwm import cli, evaluate
 from ranwm.cli.arguments import Scenarios
 from ranwm.collect import collect
 from ranwm.ran.control.baselines import BASELINES
+from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.runtime import files, jobs, locks, seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
 lazy from ranwm.learning.loop import checked_device
-lazy from ranwm.ran.models.general import recipes, stored
-lazy from ranwm.ran.models.general.model import GeneralModel
-lazy from ranwm.ran.models.general.planner import GeneralPlanner
+lazy from ranwm.ran.world_model import recipes, stored
+lazy from ranwm.ran.world_model.model import GeneralModel
 
 SEEDS_PER_ROUND = 1_000_000
 SEEDS_PER_STUDY = 100 * SEEDS_PER_ROUND
@@ -166,7 +166,9 @@ def _make_general(
         jobs.claim(folder, job)
         first_seed = seeds.STUDY + seed * SEEDS_PER_STUDY + SEEDS_PER_STUDY // 2
         network = recipes.from_nothing(rounds, seed, first_seed, folder, *where)
-        planner = GeneralPlanner(GeneralModel(network), seen_seeds=(rounds.seeds(first_seed),))
+        planner = Planner(
+            GeneralModel(network), stored.SEARCH, seen_seeds=(rounds.seeds(first_seed),)
+        )
         storage.finish(folder, "controller", job | stored.store(folder, planner))
     result = {"made": [str(folder)]}
     storage.finish(out, "study", {"preset": asdict(rounds), **job})

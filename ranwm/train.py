@@ -10,11 +10,11 @@ from ransim_fast.errors import unknown, whole_number
 from ransim_fast.inputs.references import is_reference
 from ranwm import cli
 from ranwm.ran.control.experience import Experience
-from ranwm.ran.control.own import own_search
+from ranwm.ran.control.own import OwnModel
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controller
-from ranwm.ran.data.dataset import load_alike
-from ranwm.ran.models import own as own_models
+from ranwm.ran.specialists import own as own_models
+from ranwm.ran.specialists.data.dataset import load_alike
 from ranwm.ran.stored_rules import describe_rule
 from ranwm.reporting.terminal import show_training as show
 from ranwm.runtime import consent, locks, storage
@@ -22,7 +22,7 @@ from ranwm.runtime.jobs import TrainingJob
 from ranwm.runtime.parallel.local import torch_threads
 from ranwm.runtime.sources import digest_of
 lazy from ranwm.learning.loop import checked_device
-lazy from ranwm.ran.models.training import TRAININGS
+lazy from ranwm.ran.specialists.training import TRAININGS
 
 WIDTH = 128
 
@@ -79,7 +79,7 @@ def train(
             own.fit(datasets, seed)
         result: dict[str, Any] = {"steps": None, "loss_before": {}, "loss": {}}
         shape = {"reference": model, "tensors": own_models.save_state(job.folder, own)}
-        kind, search, scenario = "own model", own_search(own), datasets[0].scenarios[0]
+        kind, search, scenario = "own model", OwnModel(own).search, datasets[0].scenarios[0]
     else:
         if model not in TRAININGS:
             raise InputError(f"{unknown('model', model, TRAININGS)} (your own is module:object)")

@@ -16,8 +16,8 @@ from ranwm.ran.assess.targets import targets_of
 from ranwm.ran.reports.printing import METRICS, rate
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.ran.stored_rules import describe_rule
-from ranwm.ran.tuning import best_point, usual_generations
-from ranwm.ran.tuning_trials import Trials
+from ranwm.ran.tuning.search import best_point, usual_generations
+from ranwm.ran.tuning.trials import Trials
 from ranwm.reporting.terminal import print_table
 from ranwm.runtime import jobs, locks, progress, seeds, storage
 from ranwm.runtime.parallel import workers

@@ -11,6 +11,7 @@ from ranwm.cli.arguments import Named
 from ranwm.ran.assess.forecasts import forecast_scores
 from ranwm.ran.assess.probes import Counts, Probes, horizon_steps_of, probe
 from ranwm.ran.assess.ranking import ranking_scores
+from ranwm.ran.control import briefing
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controllers
 from ranwm.ran.reports.validation import VALIDATION_COLUMNS, of_validation
@@ -63,7 +64,7 @@ def validate(
     for name, controller in load_controllers(controllers).items():
         if not isinstance(controller, Planner):
             raise InputError(f"{name} has no learned world model to validate")
-        controller.start(scene, unseen[:1])
+        briefing.start(controller, scene, unseen[:1])
         planners[name] = controller
 
     rows = {}

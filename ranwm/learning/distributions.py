@@ -117,3 +117,4 @@ class HurdleGamma(Distribution):
 
 
 Families = Mapping[str | None, type[Distribution]]
+FAMILIES: Families = {"count": NegativeBinomial, "log": HurdleGamma, "linear": Gaussian}

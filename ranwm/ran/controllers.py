@@ -11,19 +11,20 @@ from ransim_fast import Rule
 from ransim_fast.inputs.references import is_reference, load_instance
 from ranwm.ran.control.baselines import PRETRAINED, baseline, stored_tuning
 from ranwm.ran.control.cem import Search
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.control.experience import Experience
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.oracle import Oracle
-from ranwm.ran.control.own import as_controller
+from ranwm.ran.control.own import OwnModel, adapted
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.control.protocol import Controller
-from ranwm.ran.models import own
+from ranwm.ran.control.world_model import WorldModel
+from ranwm.ran.specialists import own
 from ranwm.runtime import sources, storage
 from ranwm.runtime.sources import load_named
 lazy from ranwm.learning.weights import load_weights
-lazy from ranwm.ran.models.base import Shape
-lazy from ranwm.ran.models.families import new_model
-lazy from ranwm.ran.models.general.stored import restore
+lazy from ranwm.ran.specialists.base import Shape
+lazy from ranwm.ran.specialists.families import new_model
+lazy from ranwm.ran.world_model.stored import restore
 
 # The shipped names that need no stored folder.
 BUILT_IN: dict[str, Callable[[], Controller]] = {
@@ -37,9 +38,9 @@ DEFAULT = "causal-any"
 def load_controller(source: object) -> Controller:
     """A shipped name, a stored folder, or a controller or model, itself or as `module:object`."""
     if is_reference(source):
-        return as_controller(load_instance(str(source)), str(source))
+        return _as_controller(load_instance(str(source)), str(source))
     if not isinstance(source, str | os.PathLike):
-        return as_controller(source, f"this {type(source).__name__}")
+        return _as_controller(source, f"this {type(source).__name__}")
     folder = sources.locate(source, "controller", PRETRAINED, list(BUILT_IN))
     return load_shipped(folder.name) if folder.parent == PRETRAINED else _read(folder)
 
@@ -55,6 +56,16 @@ def load_controllers(
 
 def load_shipped(name: str) -> Controller:
     return BUILT_IN[name]() if name in BUILT_IN else _read(PRETRAINED / name)
+
+
+def _as_controller(found: object, name: str) -> Controller:
+    """A world model is put under the planner."""
+    if isinstance(found, Controller):
+        return found
+    if isinstance(found, WorldModel):
+        return Planner(found)
+    own = adapted(found, name)
+    return Planner(own, own.search) if isinstance(own, OwnModel) else own
 
 
 def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:
@@ -76,7 +87,7 @@ def _read(folder: Path) -> Fixed | Planner:
         if manifest["controller"] == "own model":
             theirs = own.new_model(manifest["model"]["reference"], rule)
             own.load_state(folder, theirs, manifest["model"]["tensors"])
-            return Planner(theirs, search, fixed, seen, experience)
+            return Planner(OwnModel(theirs, scenario), search, fixed, seen, experience)
 
         model = load_weights(folder, new_model(Shape(**manifest["model"]), scenario, rule))
         if "peaks" in manifest:

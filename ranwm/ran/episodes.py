@@ -13,7 +13,7 @@ from ransim_fast.rules import resolved
 from ransim_fast.simulator import checked_seeds
 from ransim_fast.threads import spans
 from ranwm.ran.control import briefing
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller, reasons_of
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.latency import LatencyHistogram
 from ranwm.ran.scenarios import batch_size
@@ -35,6 +35,7 @@ class Episodes:
     delivered_mbit: np.ndarray  # (B, cells, slices): through the radio, on time or not
     handed_over: np.ndarray  # (B, T, cells): whether a planner left the cell to its rule
     latency: LatencyHistogram | None = None
+    handed_over_because: tuple[str, ...] = ()
 
     @property
     def episode_costs(self) -> np.ndarray:
@@ -98,11 +99,14 @@ def run_pairs(
 
 
 def joined(batches: list[Episodes], scenario: Scenario) -> Episodes:
-    names = [f.name for f in fields(Episodes) if f.name not in ("scenario", "latency")]
+    names = [f.name for f in fields(Episodes) if f.type is np.ndarray]
     arrays = {name: np.concatenate([getattr(own, name) for own in batches]) for name in names}
     recorded = [own.latency for own in batches if own.latency]
     return Episodes(
-        scenario, latency=LatencyHistogram.pooled(recorded) if recorded else None, **arrays
+        scenario,
+        latency=LatencyHistogram.pooled(recorded) if recorded else None,
+        handed_over_because=tuple(dict.fromkeys(*own.handed_over_because for own in batches)),
+        **arrays,
     )
 
 
@@ -122,9 +126,12 @@ def _run(
     latency, state = LatencyHistogram(scenario), briefing.start(controller, scenario, seeds)
     observations, actions, costs = list(simulator.warmup.swapaxes(0, 1)), [], []
     handed = np.zeros((len(seeds), scenario.episode_steps, scenario.cells), bool)
+    reasons: list[str] = []
     for step in range(scenario.episode_steps):
         theta, state = controller.act(state, simulator.history)
         handed[:, step] = controller.handed_over(state)
+        if handed[:, step].any():
+            reasons += reasons_of(controller, state)
         observation, step_cost = simulator.step(theta)
         theta = np.array(theta, np.float32)
         observations.append(observation)
@@ -145,4 +152,5 @@ def _run(
         delivered_mbit=simulator.totals().delivered_mbit,
         handed_over=handed,
         latency=latency if record_latency else None,
+        handed_over_because=tuple(dict.fromkeys(reasons)),
     )

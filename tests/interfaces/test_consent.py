@@ -84,7 +84,7 @@ def test_what_users_trained_opens_at_once_but_only_with_their_file(
     run(f"collect --episodes 2 {short} --branches 1 --out data")
     run("train --data data --model helper:Ridge --out model")
     new_process()
-    assert type(ranwm.load_controller("model").model).__name__ == "Ridge"
+    assert type(ranwm.load_controller("model").model.own).__name__ == "Ridge"
     new_process()
     Path("theirs").mkdir(), monkeypatch.chdir("theirs")
     Path("helper.py").write_text(LEAVES_A_MARK)

@@ -82,7 +82,7 @@ def test_stored_models_of_one_instance_stay_apart(run, refused, own, short):
     run(f"collect --episodes 2 {short} --out data")
     for seed in (1, 5):
         run(f"train --data data --model mine.py:level --seed {seed} --out m{seed}")
-    first, second = (ranwm.load_controller(name).model.level for name in ("m1", "m5"))
+    first, second = (ranwm.load_controller(name).model.own.level for name in ("m1", "m5"))
     assert (first.item(), second.item(), type(first)) == (3, 7, torch.nn.Parameter)
     assert "trains itself" in refused("train --data data --model mine:level --steps 5 --out m")
 

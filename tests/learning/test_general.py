@@ -11,9 +11,9 @@ import ranwm
 from ransim_fast import History, Scenario, Simulator
 from ranwm.evaluate import evaluate
 from ranwm.learning import loop
-from ranwm.ran.models.general import scenarios, sketch, tokens, training
-from ranwm.ran.models.general.limits import outside_training
-from ranwm.ran.models.general.model import new_network
+from ranwm.ran.world_model import scenarios, sketch, tokens, training
+from ranwm.ran.world_model.limits import outside_training
+from ranwm.ran.world_model.model import new_network
 from ranwm.validate import validate
 
 NOMINAL = Scenario.load("nominal").replace(control={"episode_s": 40})
@@ -153,7 +153,7 @@ def test_a_search_lowers_the_models_cost_of_the_plan(planner):
     history = warmed(NOMINAL).history
     context = planner.model.encode(NOMINAL, history)
     proposed, searched = (
-        planner.plan_costs(NOMINAL, context, theta[:, None, None].repeat(2, axis=2)).sum()
+        planner.model.plan_costs(context, theta[:, None, None].repeat(2, axis=2)).sum()
         for own in (planner, planner.with_budget(64, 3))
         for theta in decide(own, NOMINAL, history)[:1]
     )

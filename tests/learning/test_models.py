@@ -5,12 +5,12 @@ from scipy import stats
 
 from ransim_fast import History, InputError, Simulator, cost
 from ranwm.learning import distributions
-from ranwm.ran.data.dataset import load_dataset
-from ranwm.ran.models.base import Shape
-from ranwm.ran.models.families import new_model
-from ranwm.ran.models.heads import by_cell
-from ranwm.ran.models.latent import sigreg
-from ranwm.ran.models.training import TRAININGS
+from ranwm.ran.specialists.base import Shape
+from ranwm.ran.specialists.data.dataset import load_dataset
+from ranwm.ran.specialists.families import new_model
+from ranwm.ran.specialists.heads import by_cell
+from ranwm.ran.specialists.latent import sigreg
+from ranwm.ran.specialists.training import TRAININGS
 
 
 def setting(scenario, family, per_cell=False):
@@ -99,13 +99,13 @@ def test_causal_trains_on_the_cost_that_it_plans_by(nominal, delay_s):
 def test_latent_sees_only_targets_and_tells_cells_apart(nominal):
     model, history, plans = setting(nominal, "latent")
     latent, changed = model.encode(nominal, history), history.observations.copy()
-    assert latent.shape == (2, 2, 32)
+    assert latent.own.shape == (2, 2, 32)
     nominal.layout.view(changed)["pending.power_db"][:] = -7
-    assert torch.equal(model.encode(nominal, History(changed, history.theta)), latent)
+    assert torch.equal(model.encode(nominal, History(changed, history.theta)).own, latent.own)
     cells = nominal.layout.split(changed)[0]
     cells[:] = cells[:, :, [2, 0, 1]]
     assert not torch.allclose(
-        model.encode(nominal, History(changed, history.theta)), latent, atol=1e-3
+        model.encode(nominal, History(changed, history.theta)).own, latent.own, atol=1e-3
     )
     assert np.ptp(model.forecast(latent, plans).mean("xr.late"), axis=2).min() > 0
     with pytest.raises(InputError, match="an embedding for each of 3 cells"):

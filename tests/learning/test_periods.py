@@ -7,7 +7,7 @@ import pytest
 import ranwm
 from ransim_fast import FULL_BUFFER, InputError, Parameter, Scenario, Simulator, user_rule
 from ransim_fast.envs.cells import CellsEnv
-from ranwm.ran.data.pools import history_before, make_pools
+from ranwm.ran.specialists.data.pools import history_before, make_pools
 from ranwm.ran.variations import unvaried, widen
 
 TIMING = {"control.period_s": 0.3, "control.episode_s": 4}  # 14 steps, after 16 of warm-up

@@ -17,10 +17,10 @@ from ranwm.adhoc.model.recordings import ARRAYS, load_recordings
 from ranwm.adhoc.policies import run_policy
 from ranwm.learning import loop
 from ranwm.ran.control.baselines import PRETRAINED
-from ranwm.ran.data import forks
-from ranwm.ran.data.dataset import array_names
-from ranwm.ran.data.pools import make_pools
-from ranwm.ran.models.causal import CausalModel
+from ranwm.ran.specialists.causal import CausalModel
+from ranwm.ran.specialists.data import forks
+from ranwm.ran.specialists.data.dataset import array_names
+from ranwm.ran.specialists.data.pools import make_pools
 from ranwm.runtime import files, jobs, progress, storage
 from ranwm.runtime.shards import digest, open_checked
 from ranwm.runtime.stored_array import StoredArray

@@ -125,6 +125,10 @@ def test_the_shipped_theta_carries_to_the_new_kinds():
 def test_a_target_is_no_reason_to_hand_over_but_a_quota_is(factory):
     experience = Experience((Origin(factory, False),))
     assert experience.includes(factory.replace({"slices.cameras.target_on_time": 0.9}))
-    assert experience.covers(factory.replace({"slices.data.target_mbit_per_s": 12}))
-    assert not experience.covers(factory.replace({"slices.data.target_mbit_per_s": 40}))
-    assert not experience.covers(factory.replace({"slices.data.max_share": 0.3}))
+    assert not experience.outside_training(factory.replace({"slices.data.target_mbit_per_s": 12}))
+    assert "is 40, and was 10" in experience.outside_training(
+        factory.replace({"slices.data.target_mbit_per_s": 40})
+    )
+    assert "data.max_share" in experience.outside_training(
+        factory.replace({"slices.data.max_share": 0.3})
+    )

@@ -8,8 +8,8 @@ import numpy as np
 
 from ransim_fast import History, Scenario, Simulator
 from ransim_fast.scenario import TICKS_PER_S
+from ranwm.ran.control.controller import disclosed
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.control.protocol import disclosed
 from ranwm.ran.control.world_model import Forecast
 from ranwm.runtime.seeds import generator
 

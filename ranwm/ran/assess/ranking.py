@@ -6,8 +6,8 @@ import numpy as np
 
 from ransim_fast import History, Scenario
 from ranwm.ran.assess.probes import Probes
+from ranwm.ran.control.controller import disclosed
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.control.protocol import disclosed
 from ranwm.reporting import forecast_metrics
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel.local import Workers
@@ -21,7 +21,7 @@ def ranking_scores(
     def predicted_costs(episode: int) -> np.ndarray:
         history = History(*(past[episode, probes.ranked_steps] for past in probes.histories))
         context = planner.model.encode(disclosed(scenario), history)
-        costs = planner.plan_costs(scenario, context, probes.plans[episode]).sum(-1).mean(0)
+        costs = planner.model.plan_costs(context, probes.plans[episode]).sum(-1).mean(0)
         return np.nan_to_num(costs, nan=1e30)
 
     true = probes.true_costs

@@ -6,7 +6,7 @@ import numpy as np
 
 from ransim_fast import Rule, cost
 from ranwm.ran.assess import targets
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.episodes import Episodes
 from ranwm.ran.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.ran.scenarios import are_alike
@@ -46,6 +46,7 @@ def summarise(
         "missed_targets": list(dict.fromkeys(missed)),
         "search": search and {"samples": search.samples, "iterations": search.iterations},
         "handed_over": float(np.concatenate([run.handed_over.ravel() for run in runs]).mean()),
+        "handed_over_because": list(dict.fromkeys(*run.handed_over_because for run in runs)),
         "untuned": not all(controller.was_tuned_for(run.scenario) for run in runs),
         "seen_seeds": seeds.overlap(paired, controller.seen_seeds),
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from ransim_fast import Scenario, Simulator
 from ranwm.ran.control import briefing
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.runtime.parallel.local import torch_threads
 
 TIMED_DECISIONS = 15

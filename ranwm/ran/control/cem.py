@@ -5,7 +5,7 @@ cells or for a group per cell. The optimiser sees only a function that scores pl
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,14 @@ class Search:
         for name in ("elite_share", "spread", "knot_correlation"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+
+    def with_budget(self, samples: int | None, iterations: int | None) -> Search:
+        """None keeps its own."""
+        return replace(
+            self,
+            samples=self.samples if samples is None else samples,
+            iterations=self.iterations if iterations is None else iterations,
+        )
 
 
 class Colouring(NamedTuple):

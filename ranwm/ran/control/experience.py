@@ -17,7 +17,7 @@ from typing import Any
 from ransim_fast import Scenario, Simulator
 from ransim_fast.scenario import PRESETS
 from ranwm.ran import variations
-from ranwm.ran.control.protocol import disclosed
+from ranwm.ran.control.controller import disclosed
 
 # How many times smaller, and larger, than in training a trait may be. benchmarks/handover.py
 # checks them. Past these the shipped planners began to lose to their rules, or were not tried.
@@ -101,9 +101,11 @@ class Experience:
         """Whether the model trained on this very scenario."""
         return scenario.name in self.names or any(_is_same(scenario, o) for o in self.origins)
 
-    def covers(self, scenario: Scenario) -> bool:
-        """Whether the model may decide in this scenario at all."""
-        return self.includes(scenario) or any(_is_near(scenario, o) for o in self.origins)
+    def outside_training(self, scenario: Scenario) -> str | None:
+        """What sets the scenario too far from all of these for the model to decide in it."""
+        if self.includes(scenario) or not all(_too_far(scenario, o) for o in self.origins):
+            return None
+        return _too_far(scenario, self.origins[0])
 
 
 @lru_cache(maxsize=256)
@@ -116,19 +118,20 @@ def _is_same(scenario: Scenario, origin: Origin) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _is_near(scenario: Scenario, origin: Origin) -> bool:
-    if not all(_matches(k, (*FREE_KEYS, *LEEWAY)) for k in _differing(scenario, origin.scenario)):
-        return False
+def _too_far(scenario: Scenario, origin: Origin) -> str | None:
+    for key in sorted(_differing(scenario, origin.scenario)):
+        if not _matches(key, (*FREE_KEYS, *LEEWAY)):
+            return f"its {key} is not that of {origin.scenario.name}"
     now, then = _traits(scenario), _traits(origin.scenario)
     stated = {key for key in now.keys() & then.keys() if None not in (now[key], then[key])}
     for pattern, (smaller, larger) in LEEWAY.items():
         span = variations.LOAD_SPAN if origin.varied and pattern.endswith("jobs_per_s") else 1
-        for key in stated:
+        for key in sorted(stated):
             if fnmatchcase(key, pattern) and (
                 now[key] * smaller * span < then[key] or now[key] / larger / span > then[key]
             ):
-                return False
-    return True
+                return f"its {key} is {now[key]:.3g}, and was {then[key]:.3g} in training"
+    return None
 
 
 @lru_cache(maxsize=256)

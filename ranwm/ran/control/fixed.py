@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ransim_fast import History, Rule, Scenario
 from ransim_fast.scenario.sections import Kind
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 
 # For a kind of slice that θ was not tuned on: packets with a deadline, or bulk that can wait.
 NEAREST_KIND: dict[Kind, Kind] = {"poisson": "frames", "full_buffer": "compute"}
@@ -21,9 +21,7 @@ class Fixed(Controller):
     tuned_on: tuple[Scenario, ...] = ()
     seen_seeds: tuple[range, ...] = ()
 
-    @property
-    def is_constant(self) -> bool:
-        return True
+    is_constant = True
 
     def baseline_theta(self, scenario: Scenario) -> np.ndarray:
         return self.theta_for(scenario)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ransim_fast import History, Scenario
 from ransim_fast.errors import unknown
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller, Wrapper
 
 
 def hidden_fields(scenarios: Sequence[Scenario], hide: Sequence[str], gnb_only: bool) -> list[str]:
@@ -34,28 +34,15 @@ def hiding(controller: Controller, scenario: Scenario, hidden: Sequence[str]) ->
     )
 
 
-class _Hiding(Controller):
+class _Hiding(Wrapper):
     """Passes on the history with NaN in the hidden fields."""
 
     def __init__(self, inner: Controller, scenario: Scenario, hidden: Sequence[str]) -> None:
-        self.inner, self.rule = inner, inner.rule
+        super().__init__(inner)
         self.is_hidden = np.zeros(scenario.layout.width, bool)
         for field, columns in scenario.layout.columns.items():
             self.is_hidden[columns] = field in hidden
 
-    @property
-    def sees_real_episode(self) -> bool:
-        return self.inner.sees_real_episode
-
-    def start(self, scenario: Scenario, seeds: Sequence[int]) -> Any:
-        return self.inner.start(scenario, seeds)
-
     def act(self, state: Any, history: History) -> tuple[np.ndarray, Any]:
         seen = np.where(self.is_hidden, np.float32("nan"), history.observations)
         return self.inner.act(state, History(seen, history.theta))
-
-    def baseline_theta(self, scenario: Scenario) -> np.ndarray:
-        return self.inner.baseline_theta(scenario)
-
-    def handed_over(self, state: Any) -> np.ndarray | bool:
-        return self.inner.handed_over(state)

@@ -1,16 +1,16 @@
 """CEM on the true simulator: a perfect model, though not a prophet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ransim_fast import History, InputError, Scenario, Simulator, cost
 from ranwm.ran.control.cem import Search
-from ranwm.ran.control.familiarity import InputRange
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.protocol import Controller, checked_history
 from ranwm.ran.control.receding import PlanState
+from ranwm.ran.control.world_model import checked_history
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +18,9 @@ class Oracle(Controller):
     """Keeps a twin of the episode, and scores plans on that twin's redrawn futures."""
 
     baseline: Fixed
-    search: Search = field(default_factory=Search)
+    search: Search = Search()
     futures: int = 8
+    needs_simulator = True
 
     @property
     def rule(self) -> str:  # type: ignore[override]
@@ -29,21 +30,16 @@ class Oracle(Controller):
     def seen_seeds(self) -> tuple[range, ...]:  # type: ignore[override]
         return self.baseline.seen_seeds
 
-    @property
-    def reads_observations(self) -> bool:
-        return False
-
-    @property
-    def sees_real_episode(self) -> bool:
-        return True
+    def with_budget(self, samples: int | None, iterations: int | None) -> Oracle:
+        return replace(self, search=self.search.with_budget(samples, iterations))
 
     def baseline_theta(self, scenario: Scenario) -> np.ndarray:
         return self.baseline.theta_for(scenario)
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[PlanState, Simulator]:
         twin = Simulator(scenario, seeds, self.rule)
-        tuned, anything = self.baseline_theta(scenario), InputRange(scenario.layout)
-        return PlanState.start(scenario, seeds, self.rule, tuned, self.search, anything), twin
+        tuned = self.baseline_theta(scenario)
+        return PlanState.start(scenario, seeds, self.rule, tuned, self.search), twin
 
     def act(
         self, state: tuple[PlanState, Simulator], history: History
@@ -63,5 +59,5 @@ class Oracle(Controller):
             shaped = plans if self.search.per_cell else plans[..., 0, :]
             return (twin.branch(shaped, self.futures).unit_costs * weights).sum(-1)[None]
 
-        theta, planning = planning.replan(costs_of, self.search)
+        theta, planning = planning.replan(costs_of)
         return theta, (planning, twin)

@@ -1,76 +1,92 @@
-"""CEM on a world model."""
+"""A world model as a whole controller."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ransim_fast import History, InputError, Scenario, cost
+from ransim_fast import History, InputError, Rule, Scenario
 from ranwm.ran.control import baselines
 from ranwm.ran.control.cem import Search
+from ranwm.ran.control.controller import Controller, disclosed
 from ranwm.ran.control.experience import Experience
-from ranwm.ran.control.familiarity import Familiarity, InputRange, Unfamiliar
+from ranwm.ran.control.familiarity import Familiarity, Unfamiliar
 from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.protocol import Controller, checked_history, disclosed
+from ranwm.ran.control.handover import HandingOver
+from ranwm.ran.control.own import as_world_model
+from ranwm.ran.control.proposing import Proposing, Searching
 from ranwm.ran.control.receding import PlanState
-from ranwm.ran.control.world_model import Forecast, WorldModel
-from ranwm.ran.scenarios import require_alike
-
-CELL_PLANS_AT_ONCE = 2048  # more than this and a model's activations fall out of the cache
+from ranwm.ran.control.targets import KeepingTargets
+from ranwm.ran.control.world_model import Forecast, PricedModel, WorldModel, checked_history
 
 
 @dataclass(frozen=True, eq=False)
 class Planner(Controller):
-    """Scores plans by the scenario's cost of a model's mean forecast.
+    """Decides with a world model, and hands over to its rule what the model has not learned.
 
-    Where the scenario or a cell's inputs are unlike the model's training, `baseline` decides.
+    Args:
+        model: One of ours, or your own object with `rule`, `encode` and `forecast`.
+        search: With no iterations, the model's proposal acts alone.
+        baseline: The rule's θ that it falls back on; the shipped tuning if unset.
+        seen_seeds: Those that the model trained on.
+        experience: The scenarios that it trained on; unset if it is for any.
     """
 
     model: WorldModel
-    search: Search = field(default_factory=Search)
-    baseline: Fixed | None = None  # always among the plans; the shipped tuning if unset
+    search: Search = Search()
+    baseline: Fixed | None = None
     seen_seeds: tuple[range, ...] = ()
-    experience: Experience | None = None  # unset if the model is for any scenario, or judges itself
+    experience: Experience | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", as_world_model(self.model))
+        object.__setattr__(self, "rule", self.model.rule)
+
+    @cached_property
+    def _layers(self) -> Controller:
+        model = self.model
+        layers: Controller = Proposing(
+            model, self.baseline or baselines.baseline(self.rule), self.search
+        )
+        if self.search.iterations:
+            layers = Searching(layers)
+        layers = HandingOver(layers, self.familiarity)
+        return KeepingTargets(layers, model) if isinstance(model, PricedModel) else layers
 
     @property
-    def rule(self) -> str:  # type: ignore[override]
-        return self.model.rule
+    def world_model(self) -> WorldModel:
+        return self.model
 
-    @property
-    def sees_real_episode(self) -> bool:
-        """It draws its search from the seeds, and hides all from its model. A subclass may not."""
-        return type(self) is Planner
+    def with_budget(self, samples: int | None, iterations: int | None) -> Planner:
+        return replace(self, search=self.search.with_budget(samples, iterations))
 
     def baseline_theta(self, scenario: Scenario) -> np.ndarray:
-        return (self.baseline or baselines.baseline(self.rule)).theta_for(scenario)
+        return self._layers.baseline_theta(scenario)
 
     def was_tuned_for(self, scenario: Scenario) -> bool:
-        return not self.experience or self.experience.includes(scenario)
+        if self.experience:
+            return self.experience.includes(scenario)
+        return not self.model.outside_training(disclosed(scenario))
 
     def familiarity(self, scenario: Scenario) -> Familiarity:
-        if self.experience and not self.experience.covers(scenario):
-            return Unfamiliar()
-        if hasattr(self.model, "familiarity"):
-            return self.model.familiarity(disclosed(scenario))
-        return InputRange(scenario.layout)
+        """A model that trained on given scenarios answers only for those near them."""
+        if why := (self.experience or self.model).outside_training(scenario):
+            has_targets = any(
+                s.target_on_time or s.target_mbit_per_s for s in scenario.slices.values()
+            )
+            dropped = " The rule does not steer to targets." * has_targets
+            return Unfamiliar(f"The scenario is unlike the model's training: {why}.{dropped}")
+        return self.model.familiarity(scenario)
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> list[PlanState]:
-        told = disclosed(scenario)
-        if hasattr(self.model, "check"):
-            self.model.check(told)
-        if self.experience:
-            require_alike(self.experience.origins[0].scenario, scenario, "this model")
-        familiarity = self.familiarity(scenario)
-        tuned = self.baseline_theta(scenario)
+        """Episodes are decided in parts that fit the cache."""
+        self.model.check(scenario := disclosed(scenario))
         plans = self.search.samples if self.search.iterations else 1
-        at_once = getattr(self.model, "cell_plans_at_once", CELL_PLANS_AT_ONCE)
-        size = max(1, at_once // (plans * scenario.cells))
+        size = max(1, self.model.cell_plans_at_once // (plans * scenario.cells))
         return [
-            PlanState.start(
-                told, seeds[first : first + size], self.rule, tuned, self.search, familiarity
-            )
-            for first in range(0, len(seeds), size)
+            self._layers.start(scenario, seeds[i : i + size]) for i in range(0, len(seeds), size)
         ]
 
     def act(self, state: list[PlanState], history: History) -> tuple[np.ndarray, list[PlanState]]:
@@ -78,53 +94,38 @@ class Planner(Controller):
         episodes = sum(len(part.seeds) for part in state)
         history = checked_history(history, first.scenario, episodes, first.rule.size)
         decided = [
-            self._decide(part, History(*(past[i * size : (i + 1) * size] for past in history)))
+            self._layers.act(part, History(*(past[i * size : (i + 1) * size] for past in history)))
             for i, part in enumerate(state)
         ]
         return np.concatenate([theta for theta, _ in decided]), [part for _, part in decided]
 
     def handed_over(self, state: list[PlanState]) -> np.ndarray:
-        """(episodes, cells): where the latest θ is the baseline's, and not the model's choice."""
         groups = np.concatenate([part.handed_over for part in state])
         return np.broadcast_to(groups, (len(groups), state[0].scenario.cells))
 
-    def forecast_of_plan(self, state: list[PlanState], history: History) -> Forecast | None:
+    def handed_over_because(self, state: list[PlanState]) -> list[str]:
+        return list(dict.fromkeys(*part.reasons for part in state))
+
+    def forecast_of_plan(self, state: list[PlanState]) -> Forecast | None:
         (only,) = state
-        if only.handed_over.all():
-            return None
-        context = self.model.encode(only.scenario, only.familiarity.screen(history)[1])
-        return self.model.forecast(context, only.rule.from_unit(only.plan)[:, None])
+        plan = only.rule.from_unit(only.plan)[:, None]
+        return None if only.context is None else self.model.forecast(only.context, plan)
 
-    def plan_costs(self, scenario: Scenario, context: Any, plans: np.ndarray) -> np.ndarray:
-        """θ (episodes, plans, 2, 1 or cells, P) to costs (members, episodes, plans, cells)."""
-        forecast = self.model.forecast(context, plans)
-        means = {name: forecast.mean(name) for name in cost.cost_fields(scenario)}
-        shape = np.shape(means["energy"])
-        if len(shape) != 5 or (*shape[1:3], shape[4]) != (*plans.shape[:2], scenario.cells):
-            raise InputError(
-                f"the model's forecast has shape {shape}, not (members, {len(plans)} episodes, "
-                f"{plans.shape[1]} plans, steps, {scenario.cells} cells)"
-            )
-        return np.asarray(sum(cost.horizon_cost(scenario, means).values()))
+    def what_if(self, scenario: Scenario | str, history: History, thetas: ArrayLike) -> Forecast:
+        """The model's forecast for each θ, held from now on. It refuses what it has not learned.
 
-    def _decide(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
-        is_finite = np.isfinite(history.theta)
-        theta = np.where(is_finite, history.theta, state.tuned_theta)
-        unfamiliar, history = state.familiarity.screen(history._replace(theta=theta))
-        state = state.handing_over(unfamiliar | ~is_finite.all((1, 3)))
-        if state.handed_over.all():
-            return state.follow(state.tuned, self.search)
-        return self._plan(state, history)
-
-    def _plan(self, state: PlanState, history: History) -> tuple[np.ndarray, PlanState]:
-        return self._search(state, self.model.encode(state.scenario, history))
-
-    def _search(self, state: PlanState, context: Any) -> tuple[np.ndarray, PlanState]:
-        proposal = None
-        if hasattr(self.model, "propose"):  # a Proposer; isinstance would take far longer
-            proposal = np.broadcast_to(self.model.propose(context), state.plan.shape)
-            if not self.search.iterations:
-                return state.follow(proposal, self.search)
-        return state.replan(
-            lambda plans: self.plan_costs(state.scenario, context, plans), self.search, proposal
-        )
+        Args:
+            scenario: Describes the network.
+            history: Its recent past, such as `Simulator.history`.
+            thetas: The options, as (plans, P) or (plans, cells, P).
+        """
+        self.model.check(scenario := disclosed(Scenario.load(scenario)))
+        rule, test = Rule.named(self.rule, scenario), self.familiarity(scenario)
+        history = checked_history(history, scenario, len(history[0]), rule.size)
+        unfamiliar, safe = test.screen(history)
+        if unfamiliar.any():
+            raise InputError(" ".join(test.reasons(history)))
+        options = np.atleast_2d(rule.checked(thetas, "thetas"))
+        held = options.reshape(len(options), 1, -1, rule.size)
+        plans = np.broadcast_to(held, (len(safe.theta), *held.shape))
+        return self.model.forecast(self.model.encode(scenario, safe), plans)

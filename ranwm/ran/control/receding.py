@@ -10,6 +10,7 @@ from ransim_fast.sites import coupling
 from ranwm.ran.control import cem
 from ranwm.ran.control.debts import Debts
 from ranwm.ran.control.familiarity import Familiarity
+from ranwm.ran.control.world_model import Encoded
 from ranwm.runtime.seeds import generator
 
 MAX_WEIGHT = 1e3  # that a scenario takes
@@ -22,14 +23,20 @@ class PlanState:
     scenario: Scenario  # with the weights that plans are scored by
     rule: Rule
     seeds: Sequence[int]
+    search: cem.Search
     colouring: cem.Colouring
     tuned_theta: np.ndarray  # (P,)
     tuned: np.ndarray  # the same as a plan, in the unit box
     plan: np.ndarray  # (episodes, 2, groups, P), in the unit box
     handed_over: np.ndarray  # (episodes, groups): left to the baseline in the latest plan
-    familiarity: Familiarity
     step: int = 0
-    debts: Debts | None = None  # for a planner that keeps targets, where there are any
+    context: Encoded | None = None  # what a model made the latest plan from
+    # Kept by `HandingOver`:
+    familiarity: Familiarity | None = None
+    reasons: tuple[str, ...] = ()
+    # Kept by `KeepingTargets`, where there are targets:
+    debts: Debts | None = None
+    weights: np.ndarray | None = None  # (episodes, components), in place of the scenario's
 
     @classmethod
     def start(
@@ -39,25 +46,23 @@ class PlanState:
         rule_name: str,
         theta: np.ndarray,
         search: cem.Search,
-        familiarity: Familiarity,
     ) -> PlanState:
         rule = Rule.named(rule_name, scenario)
         colouring = cem.Colouring.of(coupling(scenario) if search.per_cell else np.zeros((1, 1)))
         shape = (len(seeds), 2, colouring.members.shape[1], rule.size)
         tuned = np.broadcast_to(rule.to_unit(theta), shape)
         scored, nowhere = _emphasised(scenario, search.compute_emphasis), np.zeros(shape[::2], bool)
-        return cls(scored, rule, seeds, colouring, theta, tuned, tuned, nowhere, familiarity)
+        return cls(scored, rule, seeds, search, colouring, theta, tuned, tuned, nowhere)
 
-    def handing_over(self, cells: np.ndarray) -> PlanState:
+    def handing_over(self, cells: np.ndarray, reasons: tuple[str, ...]) -> PlanState:
         """Hold `cells` (episodes, cells) at the baseline. With one θ for all, hold them all."""
-        is_per_cell = self.handed_over.shape == cells.shape
-        groups = cells if is_per_cell else np.asarray(cells.any(-1, keepdims=True))
-        return replace(self, handed_over=groups)
+        groups = cells if self.search.per_cell else np.asarray(cells.any(-1, keepdims=True))
+        return replace(self, handed_over=groups, reasons=reasons)
 
     def replan(
-        self, costs_of: PlanCosts, search: cem.Search, proposal: np.ndarray | None = None
+        self, costs_of: PlanCosts, proposal: np.ndarray | None = None
     ) -> tuple[np.ndarray, PlanState]:
-        held = self.handed_over[:, None, :, None]
+        search, held = self.search, self.handed_over[:, None, :, None]
 
         def score(unit_plans: np.ndarray) -> np.ndarray:
             if held.any():
@@ -71,15 +76,19 @@ class PlanState:
         starts = [previous, self.tuned] if proposal is None else [proposal, previous, self.tuned]
         generators = [generator("plan", seed, self.step) for seed in self.seeds]
         plan = cem.minimise(score, np.stack(starts, axis=1), search, self.colouring, generators)
-        return self.follow(plan, search)
+        return self.follow(plan)
 
-    def follow(self, plan: np.ndarray, search: cem.Search) -> tuple[np.ndarray, PlanState]:
+    def follow(self, plan: np.ndarray) -> tuple[np.ndarray, PlanState]:
         """The plan's first θ, with the baseline's where a cell is handed over or has no number."""
-        handed = self.handed_over | ~np.isfinite(plan).all((1, 3))
+        is_void = ~np.isfinite(plan).all((1, 3))
+        handed = self.handed_over | is_void
+        reasons = self.reasons + ("The model's plan was not finite.",) * bool(is_void.any())
         plan = np.where(handed[:, None, :, None], self.tuned, plan)
         theta = np.where(handed[..., None], self.tuned_theta, self.rule.from_unit(plan[:, 0]))
-        following = replace(self, plan=plan, handed_over=handed, step=self.step + 1)
-        return theta if search.per_cell else theta[:, 0], following
+        following = replace(
+            self, plan=plan, handed_over=handed, reasons=reasons, step=self.step + 1
+        )
+        return theta if self.search.per_cell else theta[:, 0], following
 
 
 def _emphasised(scenario: Scenario, factor: float) -> Scenario:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ransim_fast import History, InputError, Rule, Scenario
 from ranwm.ran.control import briefing
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller, reasons_of
 from ranwm.runtime.parallel.local import torch_threads
 
 Forecasts = dict[str, list[list[float | None]]]
@@ -24,6 +24,7 @@ class Decider:
         self._baseline = self._per_cell(controller.baseline_theta(scenario))
         self.theta = self._baseline
         self.handed_over = np.full(scenario.cells, not controller.is_constant)
+        self.handed_over_because = list(controller.handed_over_because(self._state))
         self.history: History | None = None
         self._has_plan = False
 
@@ -49,16 +50,18 @@ class Decider:
             self._state, self.theta = state, self._per_cell(theta)
             handed_over[:] = self._controller.handed_over(state)
             self._has_plan = True
+            reasons = reasons_of(self._controller, state) if handed_over.any() else []
         except Exception as error:  # it may be anyone's code, and the network still needs commands
             problems.append(f"the controller failed, so its rule decides: {_account(error)}")
             self.theta, self._has_plan, handed_over[:] = self._baseline, False, True
-        self.handed_over = handed_over[0]
+            reasons = ["The controller failed."]
+        self.handed_over, self.handed_over_because = handed_over[0], reasons
 
     def forecast(self, fields: Sequence[str]) -> Forecasts | None:
-        if not self._has_plan or self.history is None:
+        if not self._has_plan:
             return None
         with torch_threads(1):
-            forecast = self._controller.forecast_of_plan(self._state, self.history)
+            forecast = self._controller.forecast_of_plan(self._state)
             if forecast is None:
                 return None
             means = {name: np.mean(forecast.mean(name), axis=0)[0, 0] for name in fields}

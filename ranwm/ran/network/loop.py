@@ -86,6 +86,11 @@ class Loop:
         return self._decider.handed_over.copy()
 
     @property
+    def handed_over_because(self) -> list[str]:
+        """Why, in sentences."""
+        return list(self._decider.handed_over_because)
+
+    @property
     def observation(self) -> np.ndarray | None:
         """(fields,): the latest whole period as the controller saw it, with NaN if unobserved."""
         history = self._decider.history

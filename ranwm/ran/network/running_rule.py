@@ -6,7 +6,7 @@ from ransim_fast import Rule
 from ransim_fast._core.engine import SIZES, RuleFault
 from ransim_fast.engine.config import engine_for
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S, ticks
-from ranwm.ran.control.protocol import disclosed
+from ranwm.ran.control.controller import disclosed
 from ranwm.ran.network.kpis import KpiReader
 
 HELD_TICKS = ticks(5)  # for which an unobserved field keeps its last value, before it is nominal

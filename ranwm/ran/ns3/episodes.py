@@ -9,7 +9,7 @@ from ransim_fast import InputError, Scenario, cost
 from ransim_fast.engine.capacity import TICK_S
 from ransim_fast.scenario import WARMUP_S, ticks
 from ransim_fast.simulator import checked_seeds
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.episodes import Episodes, joined
 from ranwm.ran.latency import LatencyHistogram
 from ranwm.ran.network.loop import Loop
@@ -49,7 +49,7 @@ def run_episode(
 ) -> Episodes:
     loop = Loop(controller, scenario, seed=seed, warmup=True)
     on_their_way = deque([loop.command] * (ticks(scenario.control.delay_s) + 1))
-    observations, actions, handed = [], [], []
+    observations, actions, handed, reasons = [], [], [], []
     latency = LatencyHistogram(scenario)
     delivered_mbit = np.zeros((scenario.cells, len(scenario.slices)))
 
@@ -76,6 +76,7 @@ def run_episode(
         for _ in range(scenario.episode_steps):
             actions.append(np.array(loop.theta))
             handed.append(np.array(loop.handed_over))
+            reasons += loop.handed_over_because
             for _ in range(scenario.period_ticks):
                 served = run_tick()
                 latency.add(served.jobs)
@@ -97,4 +98,5 @@ def run_episode(
         delivered_mbit=delivered_mbit[None],
         handed_over=np.array([handed]),
         latency=latency,
+        handed_over_because=tuple(dict.fromkeys(reasons)),
     )

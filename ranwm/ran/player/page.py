@@ -12,7 +12,7 @@ from ransim_fast.scenario import STUDY_CELLS
 from ranwm.ran.assess import targets
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import BASELINES, baseline
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.player.charts import charts_of, cost_chart, target_charts
 from ranwm.ran.player.tape import Tape, record_tape
 from ranwm.ran.reports.comparison import cost_table, target_tables, verdict

@@ -8,7 +8,7 @@ from ransim_fast import Scenario, Simulator, cost
 from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.fields import Array
 from ranwm.ran.control import briefing
-from ranwm.ran.control.protocol import Controller
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.control.world_model import Distributions, Forecast
 from ranwm.runtime.seeds import generator
 
@@ -75,7 +75,7 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
         history = simulator.history
         theta, state = controller.act(state, history)
         handed.append(np.broadcast_to(controller.handed_over(state), (1, scenario.cells))[0])
-        forecast = controller.forecast_of_plan(state, history)
+        forecast = controller.forecast_of_plan(state)
         forecasts.append({} if forecast is None else {f: _outlook(forecast, f, rng) for f in sums})
         observations.append(simulator.step(theta)[0][0])
         thetas.append(simulator.history.theta[0, -1])

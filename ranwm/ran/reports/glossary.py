@@ -1,8 +1,7 @@
 """Our words for the RAN, as pages explain them to a reader who has not seen the docs."""
 
+from ranwm.ran.control.controller import Controller
 from ranwm.ran.control.fixed import Fixed
-from ranwm.ran.control.oracle import Oracle
-from ranwm.ran.control.protocol import Controller
 from ranwm.reporting.marks import short_names
 
 TERMS = {
@@ -26,11 +25,6 @@ RULES = {
     "needs": "gives each slice what its load and queue ask for",
     "direct": "takes θ as the commands themselves",
 }
-FAMILIES = {
-    "obs": "a transformer over the observed fields",
-    "latent": "which steps a compressed state of the whole network",
-    "causal": "trained on what each plan changes",
-}
 
 
 def description_of(controller: Controller) -> str:
@@ -40,11 +34,7 @@ def description_of(controller: Controller) -> str:
         return f"A fixed θ{', tuned beforehand,' * bool(controller.tuned_on)} for {of_rule}."
     if not (search := controller.search):
         return f"A user's own controller. It sets θ of {of_rule}."
-    shape = getattr(getattr(controller, "model", None), "shape", None)
-    family = FAMILIES.get(getattr(shape, "family", ""))
-    model = f"a world model ({family})" if family else "a world model"
-    model = getattr(getattr(controller, "model", None), "description", model)
-    model = "the true simulator" if isinstance(controller, Oracle) else model
+    model = controller.world_model.description if controller.world_model else "the true simulator"
     theta = "a θ for each cell" if search.per_cell else "one θ for all cells"
     how = f"tries {search.samples} × {search.iterations} plans on"
     how = how if search.iterations else "follows the proposal of"

@@ -1,1 +1,0 @@
-"""The learned world models of the RAN, and how each is trained. They need torch."""

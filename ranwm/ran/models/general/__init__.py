@@ -1,1 +1,0 @@
-"""`causal-any`: one world model for any network, over the `needs` rule."""

@@ -1,0 +1,1 @@
+"""Finding the best fixed θ of a rule."""
