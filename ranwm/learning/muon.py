@@ -3,6 +3,7 @@
 torch's own takes one matrix at a time and only bfloat16, which many CPUs are very slow at.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -13,6 +14,7 @@ MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ITERATIONS = 5
 SMALLEST_SIDE = 24
+ONEDNN_CAPS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")  # under one, it may emulate bfloat16
 ADAM_RMS = 0.2  # updates are scaled to AdamW's usual size, so that one learning rate serves both
 
 
@@ -21,8 +23,12 @@ def quickest_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        is_native = is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # it may be capped
+        is_native = (
+            device.type == "cpu"
+            and torch.backends.mkldnn.is_available()
+            and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+            and not any(map(os.environ.get, ONEDNN_CAPS))
+        )
     return torch.bfloat16 if is_native else torch.float32
 
 

@@ -6,12 +6,14 @@ oneDNN, which uses it, but whose calls cost 15 µs each.
 
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 WORTH_ONEDNN = 4_000_000  # multiplications in one member's product
 
@@ -34,9 +36,8 @@ def affine(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     is_large = rows.shape[1] * weight.shape[1] * weight.shape[2] >= WORTH_ONEDNN
     if is_large and not torch.is_grad_enabled() and _is_for_onednn(rows):
         # Unlike `quick_float32`, this changes nothing for other threads. It has no gradient.
-        linear = torch.ops.mkldnn._linear_pointwise
         members = zip(rows, weight.mT, bias[:, 0], strict=True)
-        return torch.stack([linear(*own, "none", [], "") for own in members])
+        return torch.stack([F.linear(x.to_mkldnn(), w, b).to_dense() for x, w, b in members])
     return torch.baddbmm(bias, rows, weight)
 
 
@@ -49,10 +50,13 @@ def quick_float32(is_wanted: bool) -> Iterator[None]:
     """For training: the whole process's float32 products may lose precision to gain speed.
 
     With AVX-512 they go to oneDNN, which keeps their precision unless the CPU has AMX.
+    A precision that the user has chosen stays.
     """
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium" if is_wanted else before)
-    try:
+    backends: Any = torch.backends
+    quick = {backends.mkldnn.matmul: "bf16", backends.cuda.matmul: "tf32"}
+    with ExitStack() as stack:
+        for backend, precision in quick.items():
+            if is_wanted and backend.fp32_precision == "none":
+                stack.callback(setattr, backend, "fp32_precision", "none")
+                backend.fp32_precision = precision
         yield
-    finally:
-        torch.set_float32_matmul_precision(before)

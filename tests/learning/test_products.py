@@ -39,3 +39,39 @@ def test_muon_moves_each_member_as_it_would_alone():
         matrix.grad = gradient
         muon.step([(matrix, torch.zeros_like(matrix))], 1, 0.1)
     torch.testing.assert_close(stacked, torch.stack(alone), atol=0.03, rtol=0)
+
+
+@pytest.fixture
+def backends():
+    """Those whose precision may be set, put back afterwards."""
+    yield (backends := [torch.backends.mkldnn.matmul, torch.backends.cuda.matmul])
+    torch.set_float32_matmul_precision("highest")
+    for backend in (torch.backends, *backends):
+        backend.fp32_precision = "none"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "pass",
+        "torch.backends.cuda.matmul.fp32_precision = 'tf32'",
+        "torch.backends.mkldnn.matmul.fp32_precision = 'ieee'",
+        "torch.backends.fp32_precision = 'tf32'",
+        "torch.set_float32_matmul_precision('high')",
+        "torch.backends.cuda.matmul.allow_tf32 = True",
+    ],
+)
+def test_quick_products_keep_the_precision_that_a_user_chose(setting, backends):
+    exec(setting)
+    chosen = [backend.fp32_precision for backend in backends]
+    with products.quick_float32(True):
+        assert (torch.ones(64, 64) @ torch.ones(64, 64) == 64).all()
+        for backend, own, quick in zip(backends, chosen, ("bf16", "tf32"), strict=True):
+            assert backend.fp32_precision == (quick if own == "none" else own)
+    assert [backend.fp32_precision for backend in backends] == chosen
+
+
+def test_training_runs_after_a_user_sets_a_precision(run, short, backends):
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    run(f"collect --episodes 2 {short} --out data")
+    assert run("train --data data --model obs --steps 1 --width 16 --out model")["steps"] == 1
