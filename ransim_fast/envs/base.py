@@ -209,6 +209,7 @@ def _limit_given_to_make(caller: FrameType) -> int | None:
     """`gymnasium.make` tells `max_episode_steps` only to a wrapper around the environment.
 
     The environment must know it too, or an episode that it ends would never be closed.
+    Registering a wrapper to go around that one is no way out, as `make_vec` would then refuse.
     """
     if caller.f_code is not gymnasium.make.__code__:
         return None

@@ -7,10 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-lazy import filelock
-
 from ransim_fast import InputError
-from ranwm.runtime import files
+from ranwm.runtime import files, locks
 
 
 class Unwritten(InputError):
@@ -59,10 +57,10 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system frees the lock if the process dies, so a killed run blocks no later one."""
-    made = [folder for folder in path.parents if not os.path.lexists(folder)]
-    lock = filelock.FileLock(path.parent / f".{path.name}.lock", blocking=False)
-    try:
+    with ExitStack() as stack:
+        for folder in reversed(path.parents):
+            if not os.path.lexists(folder):
+                stack.callback(_remove_if_empty, folder)
         try:
             if any(folder.is_file() for folder in path.parents):
                 raise InputError(f"{path} cannot be made, since one of its folders is a file")
@@ -71,18 +69,15 @@ def _locked(path: Path) -> Iterator[None]:
             with files.atomic(trial := path.parent / f".{path.name}.trial") as file:
                 file.write(b"\n")
             trial.unlink(missing_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
+            stack.enter_context(locks.exclusive(path.parent / f".{path.name}.lock"))
+        except TimeoutError:
             raise InputError(f"another run is about to write {path}; choose another name") from None
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             raise InputError(f"cannot write {path}: {cause}") from None
-        try:
-            yield
-        finally:
-            lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
-    finally:
-        for folder in made:
-            with suppress(OSError):  # it stays if anything was written in it
-                folder.rmdir()
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

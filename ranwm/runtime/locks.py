@@ -1,7 +1,7 @@
-"""Keeps two runs out of one output folder. The system frees a lock if its process dies."""
+"""Keeps two runs out of one output. The system frees a lock if its process dies."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
@@ -38,19 +38,28 @@ def locked(folder: Path, waits: bool = False) -> Iterator[None]:
     """A thread may lock a folder that it already holds."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder.resolve() / LOCK
-    lock = filelock.FileLock(path, is_singleton=True)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        if not waits:
-            raise InputError(
-                f"another run is working in {folder}; wait for it, or choose another folder"
-            ) from None
-        progress.note(f"waiting for another run, which is working in {folder}")
-        lock.acquire()
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(exclusive(path, is_reentrant=True))
+        except TimeoutError:
+            if not waits:
+                raise InputError(
+                    f"another run is working in {folder}; wait for it, or choose another folder"
+                ) from None
+            progress.note(f"waiting for another run, which is working in {folder}")
+            stack.enter_context(exclusive(path, is_reentrant=True, waits=True))
         yield
-    finally:
-        lock.release()
-        if not lock.is_locked:
-            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(path: Path, is_reentrant: bool = False, waits: bool = False) -> Iterator[None]:
+    """Hold a lock file, which is gone afterwards. Raises TimeoutError if another holds it."""
+    lock = filelock.FileLock(path, is_singleton=is_reentrant)
+    with lock.acquire(blocking=waits):
+        try:
+            yield
+        finally:
+            # Removed while it is held, or it might be the next holder's. Windows refuses that.
+            if lock.lock_counter == 1:
+                with suppress(OSError):
+                    path.unlink()

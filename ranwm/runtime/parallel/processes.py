@@ -33,7 +33,7 @@ class Processes:
         self, work: Callable[[Item], Result], items: Sequence[Item]
     ) -> Callable[[], list[Result]]:
         """Returns a function that waits for the results, which are in order."""
-        if not self._pool:
+        if not self._pool or not items:
             return lambda: [work(item) for item in items]
         results = self._pool.map(work, items, chunksize=-(-len(items) // (4 * self._count)))
         return lambda: list(results)
