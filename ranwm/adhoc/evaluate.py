@@ -12,6 +12,7 @@ from ranwm.adhoc.comparison import ByEpisode, add_ratios, marks, summarise
 from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import footnotes, labels
+from ranwm.reporting.report import caption, changed
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel import workers
@@ -126,6 +127,8 @@ def evaluate(
         "episodes": episodes,
         "seed": seed,
         "asked_connectivity": asked,
+        "changed": changed(nodes=nodes, range_m=range_m, duration_s=duration_s)
+        | changed(trace_units=trace_units, beacon_loss=beacon_loss, connectivity=asked),
         "scenarios": {each.name: averaged([each]) for each in scenarios},
         "categories": {c: averaged([s for s in scenarios if s.category == c]) for c in categories},
         "mean": averaged(scenarios),
@@ -198,14 +201,14 @@ def show(result: dict[str, Any]) -> None:
     for title, rows in groups.items():
         shown = {key: COLUMNS[key] for key in COLUMNS if key in next(iter(rows.values()))}
         print_table(
-            f"{title}: {result['episodes']} paired episodes from seed {result['seed']}",
+            caption(title, result),
             ["policy", *(header for header, _ in shown.values())],
             [
                 [label, *(_cell(rows[name], k) for k in shown)]
                 for name, label in labels(rows).items()
             ],
         )
-        for note in footnotes(rows):
+        for note in reports.ratio_notes(shown) + footnotes(rows):
             print(note)
         if title in result["bounds"]:
             print(f"No policy can serve more than {result['bounds'][title]:.0f} rounds a node")
@@ -214,7 +217,7 @@ def show(result: dict[str, Any]) -> None:
     if result["curve"]:
         keys = ("connectivity", "served_rounds", "first_death", "half_dead", "worst_unserved")
         print_table(
-            "Lifetime against coverage",
+            f"Lifetime against coverage, on {caption(reports.scenarios_in(result), result)}",
             ["policy", "asked", *(COLUMNS[key][0] for key in keys)],
             [
                 [name, number(row["asked"], "g"), *(_cell(row, key) for key in keys)]

@@ -12,8 +12,12 @@ TERMS = {
     "both long life and coverage. Higher is better.",
     "connectivity": "The share of living nodes' rounds in which they were served.",
     "first death": "The round in which the first battery runs out.",
+    "half dead": "The round by which half of the batteries have run out.",
     "worst unserved": "The share of its life in which the worst-off node was not served.",
     "longest outage": "The most rounds in a row that any living node went unserved.",
+    "classic": "A published protocol: Lowest-ID, WCA, LEACH, HEED or DMAC. The best classic is the "
+    "one, of those run, that served most rounds in a scenario.",
+    "asked": "The connectivity that a policy was told to hold. A classic cannot be told.",
     "bound": "The most served rounds that any policy could reach, if no node moves.",
     "episode": "One simulated run. Its seed fixes the movement, the same for all policies.",
 }

@@ -19,19 +19,24 @@ function paintMap(canvas, { ground }, map, round) {
     });
     if (role === MEMBER) uplinks.push([at, nearest.at]);
   });
-  pen.lines(links, "grid", 1);
-  pen.faded(0.7, () => pen.lines(uplinks, "sky", 1.2));
+  pen.lines(links, "grey", 1);
+  pen.lines(uplinks, "blue", 2);
 
-  const radius = Math.max(2, Math.min(5, 0.09 * pen.size / Math.sqrt(nodes.length)));
-  const dead = nodes.filter((node) => node.charge === EMPTY);
-  const living = (role) => active.filter((node) => node.role === role && node.charge !== EMPTY);
-  for (const { at } of dead) pen.text("×", [at[0], at[1] + radius], "center", 3 * radius);
-  // Heads come last, so that nothing covers them.
-  for (const [role, shape, colour] of [[MEMBER, DISC, "blue"], [UNSERVED, TRIANGLE, "grey"], [HEAD, SQUARE, "vermilion"]]) {
+  const radius = Math.max(2, Math.min(5, 0.09 * Math.sqrt(pen.width * pen.height / nodes.length)));
+  const playing = (role) => active.filter((node) => node.role === role);
+  // Heads come last, so that no other role covers them.
+  for (const [role, shape, colour] of [[MEMBER, DISC, "blue"], [UNSERVED, TRIANGLE, "wine"], [HEAD, SQUARE, "vermilion"]]) {
     const size = role === HEAD ? 1.25 * radius : radius;
-    for (const { at, charge } of living(role)) pen.ring(at, 1.75 * size, (Number(charge) + 1) / 10, "green", radius / 2.5);
-    for (const { at } of living(role)) pen.mark(at, size, shape, colour);
+    for (const { at, charge } of playing(role)) {
+      pen.mark(at, 1.75 * size, DISC, "paper");
+      if (charge !== EMPTY) pen.ring(at, 1.75 * size, (Number(charge) + 1) / 10, "green", radius / 2.5);
+    }
+    for (const { at } of playing(role)) pen.mark(at, size, shape, colour);
   }
-  const [heads, members, unserved] = [HEAD, MEMBER, UNSERVED].map((role) => living(role).length);
-  return `${heads} heads, ${members} members, ${unserved} unserved, ${dead.length} dead.`;
+  const dead = nodes.filter((node) => node.charge === EMPTY);
+  const crosses = dead.flatMap(({ at: [x, y] }) => [radius, -radius].map((r) => [[x - r, y - radius], [x + r, y + radius]]));
+  pen.lines(crosses, "ink", 1.2);
+  const [heads, members, unserved] = [HEAD, MEMBER, UNSERVED].map((role) => playing(role).length);
+  return `In the round: ${heads + members} served (${heads} as heads), ${unserved} unserved. `
+    + `After it: ${nodes.length - dead.length} alive, ${dead.length} dead.`;
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 from ranwm.adhoc.compiling import noting_compilation
 from ranwm.reporting.player import saved, show
+from ranwm.reporting.report import changed, with_changes
 from ranwm.runtime import seeds
 from ranwm.runtime.sources import load_named
 lazy from ransim_fast.adhoc.selection import select_scenarios
@@ -46,6 +47,8 @@ def play(
         scenes, followed = select_scenarios(
             scenario, trace, nodes, range_m, duration_s, trace_units
         )
-        return recorded_page(loaded, scenes[0], seed, followed)
+        sizes = changed(nodes=nodes, range_m=range_m, duration_s=duration_s)
+        about = with_changes(scenes[0].name, sizes | changed(trace_units=trace_units))
+        return recorded_page(loaded, scenes[0], seed, followed, about)
 
     return saved(out, record)

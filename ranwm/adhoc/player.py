@@ -14,7 +14,7 @@ from ranwm.adhoc.comparison import marks
 from ranwm.adhoc.glossary import terms_with
 from ranwm.adhoc.reports import policy_table, verdict
 from ranwm.reporting.marks import footnotes, labels, short_names
-from ranwm.reporting.player import Chart, Run, Scene, Summary, compared, player_page, rounded
+from ranwm.reporting.player import Chart, Run, Scene, Summary, compared, player_page, rounded_m
 from ranwm.runtime import seeds
 
 MAX_NODE_ROUNDS = 4_000_000  # each takes about 15 bytes
@@ -27,11 +27,11 @@ GIST = (
 KEY = [
     ("■", "vermilion", "head"),
     ("●", "blue", "member"),
-    ("▲", "grey", "unserved"),
-    ("×", "ink", "dead"),
+    ("▲", "wine", "unserved"),
+    ("×", "ink", "dead after the round"),
     ("◔", "green", "ring: battery"),
-    ("—", "sky", "to its head"),
-    ("—", "faint", "link"),
+    ("—", "blue", "to its head"),
+    ("—", "grey", "link"),
 ]
 
 
@@ -43,7 +43,11 @@ class Tape(NamedTuple):
 
 
 def recorded_page(
-    policies: Mapping[str, Policy], scenario: AdHocScenario, seed: int, trace: Trace | None
+    policies: Mapping[str, Policy],
+    scenario: AdHocScenario,
+    seed: int,
+    trace: Trace | None,
+    about: str,
 ) -> bytes:
     paired, node_rounds = seeds.episode_seeds(seed, 1), scenario.nodes * scenario.max_rounds
     refuse_past("node-rounds in one page", node_rounds, MAX_NODE_ROUNDS)
@@ -55,7 +59,7 @@ def recorded_page(
     summary = Summary(
         verdict(rows, f"In this episode (seed {seed})") + " Another seed may differ.",
         footnotes(rows),
-        [policy_table(f"{scenario.name}: the episode of seed {seed}", rows)],
+        [policy_table(f"{about}: the episode of seed {seed}", rows)],
     )
     full_j = scenario.energy.battery_j * (1 + scenario.energy.battery_spread)
     tenths = np.ceil(10 * tape.energy_j / full_j - 1).clip(0, 9).astype(int).astype("U1")
@@ -66,14 +70,15 @@ def recorded_page(
             short_names(rows).values(), tape.roles, charges, strict=True
         )
     ]
+    across_m = max(scenario.area.width_m, scenario.area.depth_m)
     ground = {
         "extent_m": [0, 0, scenario.area.width_m, scenario.area.depth_m],
         "range_m": scenario.range_m,
-        "positions_m": rounded(tape.positions_m, 0),
+        "positions_m": rounded_m(tape.positions_m, min(across_m, 4 * scenario.range_m)),
     }
     charts = _charts(tape, list(labels(rows).values()))
     scene = Scene(
-        scenario.name,
+        about,
         seed,
         summary,
         [f"{scenario.nodes:,} nodes"],
@@ -84,12 +89,12 @@ def recorded_page(
         clock="round {}",
         time_label="round",
     )
-    title, painter = f"Cluster heads in {scenario.name}", files("ranwm.adhoc") / "map.js"
+    title, painter = f"Cluster heads in {about}", files("ranwm.adhoc") / "map.js"
     return player_page(title, GIST, [scene], terms_with(policies), painter, side_by_side=True)
 
 
 def _charts(tape: Tape, names: list[str]) -> list[Chart]:
-    def chart(title: str, unit: str, by_policy: np.ndarray, digits: int = 0) -> Chart:
+    def chart(title: str, unit: str, by_policy: np.ndarray, digits: int | None = None) -> Chart:
         return Chart(title, unit, compared(dict(zip(names, by_policy, strict=True)), digits))
 
     served = np.isin(tape.roles, [HEAD, MEMBER])
@@ -98,8 +103,8 @@ def _charts(tape: Tape, names: list[str]) -> list[Chart]:
         chart("Served in the round", "nodes", served.sum(-1)),
         chart("Alive after the round", "nodes", (tape.energy_j > 0).sum(-1)),
         chart("Heads in the round", "nodes", (tape.roles == HEAD).sum(-1)),
-        chart("Mean battery", "J", tape.energy_j.mean(-1), 3),
-        chart("Emptiest battery", "J", tape.energy_j.min(-1), 3),
+        chart("Mean battery", "J", tape.energy_j.mean(-1)),
+        chart("Emptiest battery", "J", tape.energy_j.min(-1)),
     ]
 
 

@@ -1,7 +1,10 @@
 """The reports of `adhoc evaluate` and `adhoc validate`."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Container, Mapping
 from typing import Any
+
+import numpy as np
 
 from ranwm.adhoc.glossary import TERMS, terms_with
 from ranwm.reporting.figures import (
@@ -21,12 +24,15 @@ from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.report import (
     Report,
     Table,
+    caption,
     counted,
     one_to_a_row,
-    paired_episodes,
+    with_changes,
     with_interval,
 )
+from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.reporting.terminal import number
+lazy from ransim_fast.adhoc.classics import CLASSICS
 
 MAX_SCENARIOS_DRAWN = 6  # more are drawn by category
 SHARES = ("connectivity", "worst_unserved")
@@ -68,7 +74,7 @@ def of_evaluation(result: dict[str, Any]) -> Report:
     scenarios, mean = result["scenarios"], result["mean"]
     names, are_many = labels(mean), len(scenarios) > MAX_SCENARIOS_DRAWN
     groups = result["categories"] | {"all": mean} if are_many else scenarios
-    where = counted(len(scenarios), "scenario") if are_many else ", ".join(scenarios)
+    where = scenarios_in(result)
     figures = []
     for key, (title, y) in FIGURES.items():
         estimates = {
@@ -81,28 +87,59 @@ def of_evaluation(result: dict[str, Any]) -> Report:
         if any(own.is_lower_bound for own in found):
             figure.notes.append(f"At least: {CUT_OFF}.")
         figures.append(figure)
+    tabled = {f"Mean of all {len(scenarios)} scenarios": mean} if len(scenarios) > 1 else {}
+    tables = [
+        policy_table(caption(name, result), own) for name, own in (tabled | scenarios).items()
+    ]
+    about, points = caption(where, result), defaultdict[str, dict[str, Any]](dict)
     if result.get("curve"):
         figures[1:1] = [_against_coverage(result, key) for key in CURVES]
-    tabled = dict(scenarios)
-    if len(scenarios) > 1:
-        tabled = {f"Mean of all {len(scenarios)} scenarios": mean} | tabled
+        tables.insert(1, _curve_table(f"Lifetime against coverage, on {about}", result))
+        for name, rows in result["curve"].items():
+            for row in rows:
+                points[f"curve at {row['asked']:g}"][name] = row
+    where = with_changes(where, result.get("changed", {}))
     return Report(
         f"Cluster-head policies on {where}",
-        f"{where}: {paired_episodes(result)}.",
+        f"{about}.",
         figures,
-        [policy_table(f"{name}: {paired_episodes(result)}", rows) for name, rows in tabled.items()],
+        tables,
         footnotes(mean),
         verdict(mean, f"Over {counted(result['episodes'], 'paired episode')}"),
         terms_with(mean),
-        one_to_a_row(("scenario", "policy"), scenarios),
+        one_to_a_row(("scenario", "policy"), scenarios | points),
     )
+
+
+def scenarios_in(result: dict[str, Any]) -> str:
+    names = result["scenarios"]
+    return counted(len(names), "scenario") if len(names) > MAX_SCENARIOS_DRAWN else ", ".join(names)
+
+
+def _curve(result: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """A policy's points, with that of the coverage which the other figures show."""
+    own = result["mean"][name] | {"asked": result["asked_connectivity"]}
+    if name not in result["curve"]:
+        return [own | {"asked": None}]
+    points = {row["asked"]: row for row in [own, *result["curve"][name]] if row["asked"]}
+    return [points[asked] for asked in sorted(points)]
+
+
+def _curve_table(title: str, result: dict[str, Any]) -> Table:
+    rows = [
+        ([label, number(row["asked"], "g")], row)
+        for name, label in labels(result["mean"]).items()
+        for row in _curve(result, name)
+    ]
+    keys = ["connectivity", *CURVES, "half_dead", "worst_unserved"]
+    return _table(title, ["policy", "asked"], keys, rows, footnotes(result["mean"]))
 
 
 def _against_coverage(result: dict[str, Any], key: str) -> Figure:
     """A line for each policy that can be asked for a coverage, and a point for each other."""
     series, notes = [], []
     for index, (name, label) in enumerate(labels(result["mean"]).items()):
-        rows = result["curve"].get(name, [result["mean"][name]])
+        rows = _curve(result, name)
         estimates = [_estimate(row, key) for row in rows]
         x = [row["connectivity"] for row in rows]
         series.append(
@@ -122,6 +159,12 @@ def verdict(rows: Rows, occasion: str) -> str:
     """Who served longest. Leaving nodes unserved saves energy, so connectivity is said too."""
     names = labels(rows)
     best, *others = sorted(rows, key=lambda name: -rows[name]["served_rounds"])
+    classics = [name for name in (best, *others) if name in CLASSICS]
+    roles = (
+        dict.fromkeys(others[:1], "the next best")
+        | dict.fromkeys(classics[:1], "the best classic")
+        | {"greedy": "the central reference"}
+    )
 
     def service(name: str) -> str:
         row = rows[name]
@@ -129,45 +172,57 @@ def verdict(rows: Rows, occasion: str) -> str:
             f"{row['served_rounds']:,.0f} rounds a node at {row['connectivity']:.1%} connectivity"
         )
 
-    if not others or not rows[others[0]]["served_rounds"]:
-        return f"{occasion}, {names[best]} served {service(best)}."
-    rival = others[0]
-    lead = rows[best]["served_rounds"] / rows[rival]["served_rounds"] - 1
-    if not lead:
-        return f"{occasion}, {names[best]} and {names[rival]} tied: {service(best)}."
-    ours, theirs = (rows[name].get("ci95", {}).get("served_rounds") for name in (best, rival))
-    caveats = [
-        *[" Their 95% intervals overlap."] * bool(ours and theirs and ours[0] <= theirs[1]),
-        *[" The cap on rounds came before half had died, which favours full coverage."]
-        * bool(rows[best].get("half_dead_cut_off")),
-    ]
-    return (
-        f"{occasion}, {names[best]} served most: {service(best)}. That is {lead:.1%} more than "
-        f"the next best, {names[rival]}, with {service(rival)}.{''.join(caveats)}"
-    )
+    def lead(rival: str) -> str:
+        ours, theirs = (
+            np.array(rows[name].get("episode_served_rounds", [rows[name]["served_rounds"]]))
+            for name in (best, rival)
+        )
+        who = f"{roles[rival]}, {names[rival]}, with {service(rival)}"
+        if ours.sum() == theirs.sum():
+            return f"It tied with {who}."
+        leads = linearised_ratio(ours, theirs) - 1
+        ends = mean_interval(leads)
+        doubt = ", so the two may be equal" * bool(ends and ends[0] <= 0)
+        interval = f" (95% interval {ends[0]:.1%} to {ends[1]:.1%}{doubt})" if ends else ""
+        return f"That is {leads.mean():.1%}{interval} more than {who}."
+
+    role = f", {roles[best]}," if best == "greedy" else ""
+    words = [f"{occasion}, {names[best]}{role} served{' most:' * bool(others)} {service(best)}."]
+    words += [lead(name) for name in others if name in roles and rows[name]["served_rounds"]]
+    if others and rows[best].get("half_dead_cut_off"):
+        words.append("The cap on rounds came before half had died, which favours full coverage.")
+    return " ".join(words)
 
 
 def policy_table(title: str, rows: Rows) -> Table:
-    shown = {key: column for key, column in COLUMNS.items() if key in next(iter(rows.values()))}
-    estimates = {
-        label: {key: _estimate(rows[name], key) for key in shown}
-        for name, label in labels(rows).items()
-    }
+    keys = [key for key in COLUMNS if key in next(iter(rows.values()))]
+    named = [([label], rows[name]) for name, label in labels(rows).items()]
+    return _table(title, ["policy"], keys, named, ratio_notes(keys) + footnotes(rows))
+
+
+def ratio_notes(keys: Container[str]) -> list[str]:
+    return [f"Classic: {TERMS['classic']}"] * ("over_best_classic" in keys)
+
+
+def _table(
+    title: str, header: list[str], keys: list[str], rows: list[Any], notes: list[str]
+) -> Table:
+    """Each of `rows` is its cells under `header`, and its metrics."""
+    estimates = [{key: _estimate(row, key) for key in keys} for _, row in rows]
     cells = [
-        [label]
+        named
         + [
-            ">" * own.is_lower_bound + with_interval(own.value, own.interval, shown[key][1])
+            ">" * own.is_lower_bound + with_interval(own.value, own.interval, COLUMNS[key][1])
             for key, own in by_key.items()
         ]
-        for label, by_key in estimates.items()
+        for (named, _), by_key in zip(rows, estimates, strict=True)
     ]
-    found = [own for by_key in estimates.values() for own in by_key.values()]
-    notes = [
+    found = [own for by_key in estimates for own in by_key.values()]
+    method = [
         *["In brackets: 95% intervals."] * any(own.interval for own in found),
         *[f"> is {CUT_OFF}."] * any(own.is_lower_bound for own in found),
-        *footnotes(rows),
     ]
-    return Table(title, ["policy", *(heading for heading, _ in shown.values())], cells, notes)
+    return Table(title, header + [COLUMNS[key][0] for key in keys], cells, method + notes)
 
 
 def _estimate(row: Mapping[str, Any], key: str) -> Estimate:
@@ -183,7 +238,8 @@ def of_validation(result: dict[str, Any]) -> Report:
     sizes = result["nodes"]
     names = short_names(name for rows in sizes.values() for name in rows)
     episodes = counted(result["episodes"], "episode")
-    about = f"{result['scenario']}: {episodes} of each size from seed {result['seed']}"
+    scenario = with_changes(result["scenario"], result["changed"])
+    about = f"{scenario}: {episodes} of each size from seed {result['seed']}"
     returns = {
         f"{names[name]}, {nodes} nodes": (own["each_real"], own["each_imagined"])
         for nodes, rows in sizes.items()
@@ -236,5 +292,5 @@ def of_validation(result: dict[str, Any]) -> Report:
         ("round", TERMS["round"]),
     ]
     numbers = one_to_a_row(("nodes", "forecast"), sizes)
-    title = f"G-RSSM on {result['scenario']}"
+    title = f"G-RSSM on {scenario}"
     return Report(title, f"{about}.", figures, tables, terms=terms, numbers=numbers)

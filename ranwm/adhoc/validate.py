@@ -13,6 +13,7 @@ from ranwm.adhoc import reports
 from ranwm.adhoc.compiling import noting_compilation
 from ranwm.adhoc.reports import QUANTITIES
 from ranwm.reporting.exports import exporting
+from ranwm.reporting.report import changed, with_changes
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel.local import Workers
@@ -76,7 +77,8 @@ def validate(
             for key, values in samples if job[0] == count else ():
                 pooled[key].append(values)
         sizes[str(count)] = _summarise(pooled)
-    return {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
+    result = {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
+    return result | {"changed": changed(beacon_loss=beacon_loss)}
 
 
 def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) -> dict[str, Any]:
@@ -99,9 +101,10 @@ def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) ->
 
 
 def show(result: dict[str, Any]) -> None:
+    scenario = with_changes(result["scenario"], result["changed"])
     for count, rows in result["nodes"].items():
         print_table(
-            f"{result['scenario']}, {count} nodes: mean error 1 / 5 / 15 rounds ahead",
+            f"{scenario}, {count} nodes: mean error 1 / 5 / 15 rounds ahead",
             ["forecast", *QUANTITIES.values()],
             [
                 [

@@ -130,6 +130,11 @@ def decimals_for(values: np.ndarray) -> int:
     return int(np.clip(2 - np.floor(np.log10(largest)), 2, 6)) if largest else 2
 
 
+def rounded_m(positions_m: Any, across_m: float) -> list[Any]:
+    """To a thousandth of `across_m` or finer, which is less than a pixel of a map so wide."""
+    return rounded(positions_m, max(0, int(np.ceil(3 - np.log10(across_m)))))
+
+
 def rounded(values: Any, digits: int | None = None) -> list[Any]:
     """Nested lists that are short as JSON, with None for whatever is not finite."""
     array = np.asarray(values, float)

@@ -9,6 +9,17 @@ from ranwm.reporting.terminal import number
 
 # Lists that only figures need. Any other list gives a row for each entry.
 CURVES = ("latency_curve_ms", "plan_costs", "each_real", "each_imagined")
+# The options that make a run differ from what its scenario's or controller's name says.
+CHANGES = {
+    "nodes": "{:,} nodes",
+    "range_m": "a range of {:g} m",
+    "duration_s": "at most {:,} rounds",
+    "trace_units": "the trace in {}",
+    "beacon_loss": "a beacon loss of {:g}",
+    "connectivity": "an asked connectivity of {:g}",
+    "samples": "searches of {:,} samples",
+    "iterations": "searches of {:,} iterations",
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,24 @@ def with_interval(value: float | None, ends: Sequence[float | None] | None, styl
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def changed(**options: Any) -> dict[str, Any]:
+    """For a result's `changed`: those of the CHANGES that were given."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def with_changes(name: str, changes: Mapping[str, Any]) -> str:
+    """Such as "manet (with 20 nodes)", so that no caption passes for the stock scenario's."""
+    words = ", ".join(CHANGES[option].format(value) for option, value in changes.items())
+    return f"{name} (with {words})" if words else name
+
+
+def caption(name: str, result: Mapping[str, Any]) -> str:
+    """What was run, on which episodes."""
+    episodes = f"{counted(result['episodes'], 'paired episode')} from seed {result['seed']}"
+    where = ", in ns-3" * (result.get("network") == "ns3")
+    return f"{with_changes(name, result.get('changed', {}))}: {episodes}{where}"
 
 
 def paired_episodes(result: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ function placeAt(canvas, { ground }, [x, y]) {
 function paintMap(canvas, { ground }, map, step, place) {
   const pen = new Pen(canvas, ground.extent_m);
   const sites = ground.sites_m.map((site) => pen.place(site));
-  const spacing = ground.spacing_m * pen.perMetre;
+  const spacing = ground.spacing_m * Math.min(...pen.perMetre);
   const radius = Math.max(5, Math.min(16, 0.13 * spacing));
   const isRoomy = radius >= 13;
   const chosen = place - 1;
@@ -20,7 +20,7 @@ function paintMap(canvas, { ground }, map, step, place) {
   if (place) pen.faded(0.16, () => pen.mark(sites[chosen], halo, DISC, "blue"));
 
   const users = ground.users[step].map(([x, y, cell, slice]) => ({ at: pen.place([x, y]), cell, slice }));
-  for (const { at, cell } of users) emphasised(cell, () => pen.lines([[at, sites[cell]]], "faint", 0.7));
+  for (const { at, cell } of users) emphasised(cell, () => pen.lines([[at, sites[cell]]], "grey", 1));
   for (const { at, cell, slice } of users) {
     emphasised(cell, () => pen.mark(at, isRoomy || cell === chosen ? 3.5 : 2, slice, ground.colours[slice]));
   }
@@ -50,7 +50,7 @@ function paintMap(canvas, { ground }, map, step, place) {
   let words = `${users.length} users.`;
   if (map.cloud) {
     const [jobs, tenants] = [map.cloud.jobs[step], map.cloud.tenants[step]];
-    const at = [pen.size - 34, 26];
+    const at = [pen.width - 34, 26];
     pen.mark(at, 19, DISC, "paper", "faint", 6);
     pen.ring(at, 19, jobs / Math.max(jobs + tenants, 1), "pink", 6);
     pen.text("cloud", [at[0], at[1] + 4], "center", 10);

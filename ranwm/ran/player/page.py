@@ -19,7 +19,7 @@ from ranwm.ran.reports.comparison import cost_table, target_tables, verdict
 from ranwm.ran.reports.glossary import description_of, terms_with
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
-from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded
+from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded, rounded_m
 from ranwm.reporting.report import counted, paired_episodes
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
@@ -130,12 +130,15 @@ def _ground(tape: Tape) -> dict[str, Any]:
     scenario, sites_m = tape.scenario, sites.positions_m(tape.scenario)
     reach_m = scenario.users.radius_m
     gaps_m = np.linalg.norm(sites_m[:, None] - sites_m, axis=-1)
+    across_m = np.ptp(sites_m, axis=0).max() + 2 * reach_m
     return {
-        "sites_m": rounded(sites_m, 0),
+        "sites_m": rounded_m(sites_m, across_m),
         "spacing_m": float(gaps_m[gaps_m > 0].min(initial=2 * reach_m)),
-        "extent_m": rounded([*sites_m.min(0) - reach_m, *sites_m.max(0) + reach_m], 0),
+        "extent_m": [*(sites_m.min(0) - reach_m).tolist(), *(sites_m.max(0) + reach_m).tolist()],
         "colours": [colour(index) for index in range(len(scenario.slices))],
-        "users": [rounded(now[["x_m", "y_m", "cell", "slice"]].tolist(), 0) for now in tape.users],
+        "users": [
+            rounded_m(now[["x_m", "y_m", "cell", "slice"]].tolist(), across_m) for now in tape.users
+        ],
     }
 
 
@@ -159,7 +162,7 @@ def _key(tape: Tape, has_handovers: bool) -> list[tuple[str, str, str]]:
     scenario, has_groups = tape.scenario, bool(tape.field("announced_sessions").any())
     return [
         *((SYMBOLS[i % 4], colour(i), f"{own} user") for i, own in enumerate(scenario.slices)),
-        ("—", "faint", "to its cell"),
+        ("—", "grey", "to its cell"),
         ("◔", "ink", "ring: cell load"),
         ("●", "orange", "fill: power"),
         *[("▮", "pink", "jobs at a GPU")] * _has_gpus(scenario),

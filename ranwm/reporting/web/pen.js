@@ -2,31 +2,39 @@
 "use strict";
 const TAU = 2 * Math.PI;
 const [DISC, SQUARE, TRIANGLE, DIAMOND] = [0, 1, 2, 3];
+const EDGE_PX = { sides: 14, below: 34 };  // the scale is drawn below
 
 class Projection {
   constructor(canvas, [west, south, east, north]) {
-    this.size = canvas.clientWidth;
-    this.perMetre = (this.size - 24) / Math.max(east - west, north - south, 1);
-    this.middle = [(west + east) / 2, (south + north) / 2];
+    [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
+    const room = [this.width - 2 * EDGE_PX.sides, this.height - EDGE_PX.sides - EDGE_PX.below];
+    const filling = [room[0] / (east - west), room[1] / (north - south)];
+    // An area that would fill under half of the map, such as a road, is stretched across it.
+    this.isStretched = Math.max(...filling) > 2 * Math.min(...filling);
+    this.perMetre = this.isStretched ? filling : Array(2).fill(Math.min(...filling));
+    this.middleM = [(west + east) / 2, (south + north) / 2];
+    this.middlePx = room.map((px) => EDGE_PX.sides + px / 2);
   }
 
   // North is up.
-  place([x, y]) {
-    const half = this.size / 2;
-    return [half + (x - this.middle[0]) * this.perMetre, half - (y - this.middle[1]) * this.perMetre];
+  place(metres) {
+    return [1, -1].map((sign, i) => this.middlePx[i] + sign * (metres[i] - this.middleM[i]) * this.perMetre[i]);
   }
 }
 
 class Pen extends Projection {
   constructor(canvas, extent) {
     super(canvas, extent);
-    canvas.width = canvas.height = Math.round(this.size * devicePixelRatio);
+    [canvas.width, canvas.height] = [this.width, this.height].map((px) => Math.round(px * devicePixelRatio));
     this.context = canvas.getContext("2d");
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.theme = pageTheme();
-    const metres = 10 ** Math.floor(Math.log10(this.size / 3 / this.perMetre));
-    this.lines([[[8, this.size - 6], [8 + metres * this.perMetre, this.size - 6]]], "ink", 2);
-    this.text(`${metres} m`, [8, this.size - 12], "left");
+    const [[across, up], y] = [this.perMetre, this.height - 4];
+    const metres = Number(`1e${Math.floor(Math.log10(this.width / 4 / across))}`);
+    this.lines([[[8, y], [8 + metres * across, y]]], "ink", 2);
+    this.text(`${metres} m`, [8, y - 6], "left");
+    const stretch = `${up > across ? "north–south" : "east–west"} stretched ${Math.round(Math.max(up / across, across / up))}×`;
+    if (this.isStretched) this.text(stretch, [this.width - 8, y], "right");
   }
 
   shade(name) {

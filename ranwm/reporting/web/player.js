@@ -36,6 +36,10 @@ function buildSummary({ summary }) {
 function buildMap(scene, run) {
   const { section } = card(byId("maps"), `${scene.name} under ${run.name}`);
   const canvas = element("canvas", section, { role: "img" });
+  const [west, south, east, north] = scene.ground.extent_m;
+  const shape = Math.max(1, Math.min((east - west) / (north - south), 6));
+  canvas.style.aspectRatio = shape;
+  byId("maps").className = shape > 2 ? "wide" : "";
   const caption = element("p", section, { className: "caption note" });
   const key = element("ul", section, { className: "key" });
   for (const [symbol, colour, meaning] of scene.key) {

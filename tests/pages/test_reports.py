@@ -120,6 +120,30 @@ def test_a_sweep_draws_a_target_and_marks_who_missed_it(run):
     ]
 
 
+def test_an_ad_hoc_report_names_its_settings_and_rivals_and_tables_its_curve(run):
+    Path("weak.toml").write_text('extends = "manet"\nenergy.battery_j = 0.1')
+    result = run(
+        "adhoc evaluate --policies savings greedy all-heads leach dmac --scenario weak.toml "
+        "--nodes 20 --beacon-loss 0.4 --connectivity 0.7 --curve 0.9 --episodes 2"
+    )
+    report, rows = adhoc_reports.of_evaluation(result), result["mean"]
+    figures = report.standalone_figures()
+    for words in [report.title, *(f.about for f in figures), *(t.title for t in report.tables)]:
+        assert "weak (with 20 nodes, a beacon loss of 0.4, an asked connectivity of 0.7)" in words
+
+    classic = max(("leach", "dmac"), key=lambda name: rows[name]["served_rounds"])
+    assert f"the best classic, {classic}, with" in report.verdict
+    assert "classic" in dict(report.terms) and "DMAC" in "".join(report.tables[0].notes)
+    rows["savings"]["served_rounds"] = rows["all-heads"]["served_rounds"] = 1e3
+    assert "the central reference, greedy, with" in adhoc_reports.verdict(rows, "Here")
+
+    curve = {tuple(cells[:2]): cells[3] for cells in report.tables[1].rows}
+    assert {("greedy", "0.7"), ("dmac", "-")} < {*curve}
+    served = result["curve"]["greedy"][0]["served_rounds"]
+    assert curve["greedy", "0.9"].startswith(f"{served:.0f} (")
+    assert ["curve at 0.9", "greedy", "served_rounds", served] in report.numbers
+
+
 def test_a_lifetime_is_never_negative_nor_a_death_if_cut_off():
     def row(cut_off):
         metrics = dict.fromkeys(adhoc_reports.FIGURES, 0.5) | {"first_death": 40}

@@ -1,61 +1,14 @@
-"""The players and reports, in headless Chromium."""
+"""The RAN's player, in a browser."""
 
-import csv
-import os
 import re
-import shutil
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from reading import HOSTILE, card, readouts, saved, swipe
 
 import ranwm
 from ransim_fast import Scenario, Simulator
-from ransim_fast.adhoc import AdHocScenario
-from ranwm.adhoc.policies import run_policy
 from ranwm.play import play
-
-HOSTILE = "</script><b>x"
-QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium") and not os.environ.get("CI"):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=QUIET.split()
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test if it asks for anything or reports any error."""
-    contexts, complaints = [], []
-
-    def visit(path, width=1300, view="", **device):
-        size = {"width": width, "height": 800}
-        contexts.append(browser.new_context(offline=True, viewport=size, **device))
-        contexts[-1].set_default_timeout(120_000)  # a busy machine is no failure
-        page, url = contexts[-1].new_page(), Path(path).resolve().as_uri()
-        page.on(
-            "request",
-            lambda r: r.url.startswith((url, "blob:", "data:")) or complaints.append(r.url),
-        )
-        page.on(
-            "console", lambda message: message.type == "error" and complaints.append(message.text)
-        )
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.goto(url + view)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert not complaints
 
 
 @pytest.fixture(scope="module")
@@ -69,33 +22,6 @@ def player(tmp_path_factory, scenes):
     path = tmp_path_factory.mktemp("pages") / "player.html"
     play(path, ["causal-cell", "lookahead"], scenes, seed=3)
     return path
-
-
-def card(page, title):
-    return page.locator("section", has=page.locator("h2", has_text=title)).first
-
-
-def readouts(page, title):
-    return [float(text) for text in card(page, title).locator(".key b").all_inner_texts()]
-
-
-def saved(page, title):
-    """The name and the words of the SVG file that a card's button saves."""
-    with page.expect_download() as download:
-        card(page, title).locator(".save").click()
-    root = ElementTree.parse(download.value.path()).getroot()
-    return download.value.suggested_filename, "\n".join(root.itertext())
-
-
-def swipe(page, target, right, down):
-    target.scroll_into_view_if_needed()
-    box, finger = target.bounding_box(), page.context.new_cdp_session(page)
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    for part in range(5):
-        at = [{"x": x + right * part / 4, "y": y + down * part / 4}]
-        kind = "touchMove" if part else "touchStart"
-        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
-    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
 def test_the_values_shown_are_the_episodes(visit, player, scenes):
@@ -275,76 +201,3 @@ def test_hand_overs_are_shown_and_have_no_forecast(visit, tmp_path):
     assert readouts(page, "Hand-overs") == [3]
     assert "causal-cell: left 100% of its decisions" in page.inner_text("#summary")
     assert "forecast" not in card(page, "Queues").inner_text()
-
-
-def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):
-    Path("weak.toml").write_text('extends = "manet"\n[energy]\nbattery_j = 0.1')
-    run("adhoc play --out adhoc.html --scenario weak.toml --policies dmac lowest-id --seed 3")
-    page = visit("adhoc.html")
-    assert page.locator("#maps h2").all_inner_texts() == ["weak under dmac", "weak under lowest-id"]
-    painted = page.evaluate(
-        """() => { const order = [];
-            Pen.prototype.mark = (at, radius, shape, fill) => order.push(fill);
-            paintMap(state.maps[0].canvas, state.scene, state.maps[0].run.map, 3);
-            return order; }"""
-    )
-    assert painted == sorted(painted) and painted[0] == "blue" and painted[-1] == "vermilion"
-
-    page.keyboard.press("End")
-    runs = [
-        run_policy(name, AdHocScenario.load("weak.toml"), [3]) for name in ("dmac", "lowest-id")
-    ]
-    served = [own["served_rounds"][0] for own in runs]
-    assert readouts(page, "Served so far") == pytest.approx(served, abs=0.06)
-    assert f"{max(served):.0f} rounds a node" in page.inner_text(".verdict")
-    assert page.inner_text("#clock") == f"round {max(own['last_death'][0] for own in runs):.0f}"
-    assert readouts(page, "Alive") == [0, 0]
-    assert all(text.endswith("50 dead.") for text in page.locator(".caption").all_inner_texts())
-    assert {"round", "served", "dmac"} <= {*page.locator("dt").all_inner_texts()}
-
-
-@pytest.mark.parametrize(
-    ("line", "figure"),
-    [
-        (
-            "evaluate --controllers tuned causal --episodes 2 --scenario odd.toml",
-            "Latency of xr jobs",
-        ),
-        (
-            "validate --controllers causal --episodes 1 --futures 2 --scenario odd.toml",
-            "Calibration",
-        ),
-        (
-            "adhoc evaluate --policies dmac leach --duration-s 20",
-            "Connectivity, with 95% intervals",
-        ),
-        ("adhoc validate --nodes 30 --episodes 1 --starts 2", "Imagined against real return"),
-    ],
-)
-def test_reports_draw_and_save_their_figures(visit, run, refused, line, figure):
-    Path("odd.toml").write_text(f'name = "={HOSTILE}"\n[control]\nepisode_s = 10')
-    run(f"{line} --report report.html --csv numbers.csv")
-    page = visit("report.html", width=375, has_touch=True)
-    name, words = saved(page, figure)
-    assert name.startswith(f"report-{figure.split()[0].strip(',')}")
-    assert figure in words and "from seed" in words
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
-    if line.startswith("evaluate"):
-        assert page.locator(".xtick").first.text_content() == f"={HOSTILE}"
-        for part in ("deadline, 30 ms", "logarithmic", "cumulative", "tuned *", "not tuned"):
-            assert part in words
-        for plot in page.locator(".js-plotly-plot").all():
-            for axis in (".xtick", ".ytick"):
-                ticks = plot.locator(axis).all_text_contents()
-                assert len({*ticks}) == len(ticks) > 0
-        plot = card(page, figure).locator(".js-plotly-plot")
-        before = plot.locator(".xtick").all_text_contents()
-        swipe(page, plot, right=40, down=-60)
-        assert plot.locator(".xtick").all_text_contents() == before
-
-    with Path("numbers.csv").open(newline="") as file:
-        header, *rows = csv.reader(file)
-    assert header[2:] == ["metric", "value"]
-    assert len(rows) > 10
-    assert "odd" not in line or rows[0][0] == f"'={HOSTILE}"
-    assert "exists already" in refused(f"{line} --csv numbers.csv")
