@@ -17,7 +17,7 @@ from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Chart, Run, Scene, Summary, compared, player_page, rounded_m
 from ranwm.runtime import seeds
 
-MAX_NODE_ROUNDS = 4_000_000  # each takes about 15 bytes
+MAX_NODE_ROUNDS = 4_000_000  # each takes about 20 bytes
 # A node's role is a letter, and its charge a digit for its tenth of a full battery, or EMPTY.
 HEAD, MEMBER, UNSERVED, INACTIVE, EMPTY = "HMU-x"
 GIST = (
@@ -70,11 +70,11 @@ def recorded_page(
             short_names(rows).values(), tape.roles, charges, strict=True
         )
     ]
-    across_m = max(scenario.area.width_m, scenario.area.depth_m)
+    across_m = min(scenario.area.width_m, scenario.area.depth_m, 4 * scenario.range_m)
     ground = {
         "extent_m": [0, 0, scenario.area.width_m, scenario.area.depth_m],
         "range_m": scenario.range_m,
-        "positions_m": rounded_m(tape.positions_m, min(across_m, 4 * scenario.range_m)),
+        "positions_m": rounded_m(tape.positions_m, across_m),
     }
     charts = _charts(tape, list(labels(rows).values()))
     scene = Scene(

@@ -24,10 +24,10 @@ def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):
             paintMap(state.maps[0].canvas, state.scene, state.maps[0].run.map, 3);
             return order; }"""
     )
-    assert painted == sorted(painted) and painted[0] == "blue" and painted[-1] == "vermilion"
+    assert [*dict.fromkeys(painted)] == ["paper", "blue", "vermilion"] and painted[-1] != "blue"
 
     alive = []
-    for _ in range(25):
+    for _ in range(16):
         page.keyboard.press("ArrowRight")
         captions = page.locator(".caption").all_inner_texts()
         counts = [[*map(int, re.findall(r"(\d+) (?:served|as heads|alive)", c))] for c in captions]

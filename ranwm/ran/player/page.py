@@ -130,7 +130,7 @@ def _ground(tape: Tape) -> dict[str, Any]:
     scenario, sites_m = tape.scenario, sites.positions_m(tape.scenario)
     reach_m = scenario.users.radius_m
     gaps_m = np.linalg.norm(sites_m[:, None] - sites_m, axis=-1)
-    across_m = np.ptp(sites_m, axis=0).max() + 2 * reach_m
+    across_m = np.ptp(sites_m, axis=0).min() + 2 * reach_m
     return {
         "sites_m": rounded_m(sites_m, across_m),
         "spacing_m": float(gaps_m[gaps_m > 0].min(initial=2 * reach_m)),
