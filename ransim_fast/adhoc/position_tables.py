@@ -6,7 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ransim_fast.adhoc.scenario import MAX_NODES
-from ransim_fast.adhoc.trace_units import DEGREES, M_PER_UNIT, NodePath, Units
+from ransim_fast.adhoc.trace_units import (
+    DEGREES,
+    FASTEST_M_PER_S,
+    M_PER_UNIT,
+    NodePath,
+    Units,
+    converted,
+)
 from ransim_fast.errors import InputError, refuse_past
 from ransim_fast.inputs import tables
 
@@ -33,10 +40,11 @@ ROLES = {
     "time": (r"(\w+ )?(t|ts|time|timestamp|datetime|seconds)( .*)?|time\w+", r"date"),
 }
 MAX_VALUE = 1e9
+STRAY_M, STRAY_SPREADS = 10_000, 20  # from the middle of the network, at least
 
 
 def read_positions(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
-    """Times come in seconds, and lengths in the unit that is returned."""
+    """In metres and seconds, with the units that are known."""
     header = tables.column_names(path, lambda names: sum(map(bool, _roles(names).values())))
     names = _chosen(header)
     table = tables.read_table(path, list(names.values()))
@@ -54,7 +62,37 @@ def read_positions(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
     if "time" in names:
         time_s, is_time_known = tables.read_times(table, names["time"], stated.time)
         points[:, 0] = np.round(time_s - time_s.min(), 6)
-    return _paths(table, names, points), Units(length, "s" if is_time_known else None)
+    known = Units(length, "s" if is_time_known else None)
+    node = np.arange(len(table))
+    if name := names.get("node"):
+        labels = table.labels(name)
+        table.refuse_any(labels.is_null(), name, "is where a node should be named")
+        node = labels.str.pad_start(20).rank("dense").to_numpy().astype(int) - 1
+    refuse_past("nodes", int(node.max()) + 1, MAX_NODES)
+    order = np.lexsort((points[:, 0], node))
+    is_code = points[:, 1] == points[:, 2]  # as in 0, 0 or -1, -1
+    if length == DEGREES:
+        is_code |= (points[:, 1:3] == 0).any(1)
+        for name, values, most in zip(axes, points.T[1:], (180, 90), strict=False):
+            table.refuse_any(np.abs(values) > most, names[name], f"is not degrees within ±{most}")
+    points = converted([NodePath(points)], known)[0].points
+    if stated.length in (None, DEGREES):
+        is_stray = _is_stray(points[order], node[order], is_code[order])[np.argsort(order)]
+        why = "is far from the other positions, as when GPS has no fix; remove such rows"
+        hint = "" if length == DEGREES else ", or state --trace-units to keep them"
+        table.refuse_any(is_stray, names[axes[0]], why + hint)
+    return _paths(table, names, points, node, order), known
+
+
+def _is_stray(points: np.ndarray, node: np.ndarray, is_code: np.ndarray) -> np.ndarray:
+    """Far from the network, and either a code for no position or reached impossibly fast."""
+    usual = points[~is_code | is_code.all(), 1:3]
+    middle = np.median(usual, axis=0)
+    reach_m = max(STRAY_M, STRAY_SPREADS * np.median(np.hypot(*(usual - middle).T)))
+    takes_s, east_m, north_m, _ = np.diff(points, axis=0).T
+    jumps = (np.diff(node) == 0) & (np.hypot(east_m, north_m) > FASTEST_M_PER_S * takes_s + reach_m)
+    is_far = np.hypot(*(points[:, 1:3] - middle).T) > reach_m
+    return is_far & (is_code | np.r_[jumps, False] | np.r_[False, jumps])
 
 
 def _roles(header: list[str]) -> dict[str, list[str]]:
@@ -88,19 +126,18 @@ def _named_length(name: str) -> str | None:
     return LENGTH_WORDS.get(tables.words_of(name).rpartition(" ")[2])
 
 
-def _paths(table: tables.Table, names: dict[str, str], points: np.ndarray) -> list[NodePath]:
+def _paths(
+    table: tables.Table,
+    names: dict[str, str],
+    points: np.ndarray,
+    node: np.ndarray,
+    order: np.ndarray,
+) -> list[NodePath]:
     """In the order of the nodes' numbers or names, so that the order of the rows never matters."""
-    node = np.arange(len(table))
-    if name := names.get("node"):
-        labels = table.labels(name)
-        table.refuse_any(labels.is_null(), name, "is where a node should be named")
-        node = labels.str.pad_start(20).rank("dense").to_numpy().astype(int) - 1
-    refuse_past("nodes", int(node.max()) + 1, MAX_NODES)
-    order = np.lexsort((points[:, 0], node))
     node, points = node[order], points[order]
     steps, is_twice = np.diff(points, axis=0), np.zeros(len(table), bool)
     is_twice[order[1:]] = (np.diff(node) == 0) & (steps[:, 0] == 0) & steps.any(1)
-    if name:
+    if name := names.get("node"):
         hint = "at one time" if "time" in names else "and no column is named `time`"
         table.refuse_any(is_twice, name, f"is in two places, {hint}")
     tracks, end_s = np.split(points, np.flatnonzero(np.diff(node)) + 1), points[:, 0].max()

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sized
+from itertools import islice
 from pathlib import Path
 from xml.parsers import expat
 
@@ -13,7 +14,7 @@ from ransim_fast.adhoc import trace_units
 from ransim_fast.adhoc.scenario import MAX_NODES
 from ransim_fast.adhoc.trace_units import DEGREES, NodePath, Units
 from ransim_fast.errors import InputError, refuse_past
-from ransim_fast.inputs.text_files import read_text
+from ransim_fast.inputs.text_files import read_text, refuse_foreign
 lazy from ransim_fast.adhoc.position_tables import read_positions
 
 MAX_BYTES = 256 << 20  # after unpacking
@@ -23,6 +24,9 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".ods"}
 PARQUET_SUFFIXES = (".parquet", ".pq")
 # A header, or numbers with marks between them and no spaces.
 TABLE_LINE = re.compile(r'(?!.*\$)(?:["%,;]|[^\W\d]|[^\s,;]+(?:[,;] ?[^\s,;]+)+\s*$)')
+AS_A_TABLE = "a table under a header such as `time node x y`"
+# Words on the ONE simulator's first lines: bounds in time and space, then rows of time node x y.
+ONE_OPENING = ([6, 4, 4], [8, 4, 4])
 WIDEST_DEGREES = 2  # of a trace whose header does not say that it is in degrees
 AXES = ("X_", "Y_", "Z_")
 NS2_LINE = re.compile(
@@ -35,26 +39,22 @@ NS2_LINE = re.compile(
 def read_paths(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
     """In metres and seconds, with the units that are known and not just assumed."""
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        return _table(path, stated)
+        return read_positions(path, stated)
     text = read_text(path, MAX_BYTES)
     refuse_past("lines", text.count("\n"), MAX_LINES)
+    refuse_foreign(text, AS_A_TABLE)
     if not (opening := re.search(r"^[ \t]*([^#\s].{0,999})", text, re.MULTILINE)):
         raise InputError("the trace is empty")
     is_sumo, is_ns2 = opening[1][0] == "<", re.match(r"\$|set\s", opening[1])
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if not (is_sumo or is_ns2) and (suffixes & TABLE_SUFFIXES or TABLE_LINE.match(opening[1])):
-        return _table(path, stated)
+        return read_positions(path, stated)
     if not (paths := (_sumo if is_sumo else _ns2 if is_ns2 else _bonnmotion)(text)):
-        raise InputError("the trace has no nodes")
+        raise InputError("the trace has no nodes" + "; of XML, only SUMO's FCD is read" * is_sumo)
     if is_sumo:
         length = stated.length or (DEGREES if _is_geographic(text, paths) else None)
         stated = Units(length, stated.time or "s")
     return trace_units.converted(paths, stated), stated
-
-
-def _table(path: Path, stated: Units) -> tuple[list[NodePath], Units]:
-    paths, known = read_positions(path, stated)
-    return trace_units.converted(paths, known), known
 
 
 def _number(word: str, line: int) -> float:
@@ -128,19 +128,42 @@ def _follow(start: dict[str, float], orders: list[tuple[float, str, list[float]]
 def _bonnmotion(text: str) -> list[NodePath]:
     """A line of `t x y` for each node, or of `t x y z` under a `#3D` header."""
     width = 4 if re.match(r"\s*#3D", text) else 3
+    if width == 3 and [len(line.split()) for _, line in islice(_lines(text), 3)] in ONE_OPENING:
+        raise InputError(
+            "this is the ONE simulator's external movement; "
+            "to read it, replace its first line with `time node x y`"
+        )
     paths = []
     for number, line in _lines(text):
         values = [_number(word, number) for word in line.split()]
         if len(values) % width:
             raise InputError(
-                f"line {number}: {len(values)} numbers are not whole waypoints of {width}"
+                f"line {number}: {len(values)} numbers are not whole waypoints of {width}, as "
+                f"BonnMotion writes them; other rows of numbers must be {AS_A_TABLE}"
             )
         points = np.reshape(values, (-1, width))
         if (np.diff(points[:, 0]) < 0).any():
             raise InputError(f"line {number}: time runs backwards (a 3D file needs a #3D header)")
         paths.append(NodePath(np.pad(points, ((0, 0), (0, 4 - width)))))
         _refuse_too_many(paths)
+    if all(len(path.points) == 1 for path in paths):
+        _require_static(np.concatenate([path.points for path in paths]))
     return paths
+
+
+def _require_static(points: np.ndarray) -> None:
+    """Lone points are nodes if all have one time, or if they are numbered and form no path."""
+    if not np.ptp(points[:, 0]):
+        return
+    step_m, across_m = (
+        np.linalg.norm(points[lines:, 1:] - points[:-lines, 1:], axis=1).mean()
+        for lines in (1, (len(points) + 1) // 2)
+    )
+    if (np.diff(points[:, 0]) != 1).any() or step_m < 0.6 * across_m:
+        raise InputError(
+            "each line has one point, so this may be one node's walk or many nodes' places; "
+            "add a header: `node x y` or `x y z`, or `time x y node` and a column for the node"
+        )
 
 
 def _sumo(text: str) -> list[NodePath]:

@@ -31,7 +31,7 @@ class Units(NamedTuple):
     @classmethod
     def parse(cls, text: str | None) -> Units:
         """A length, a time, or both, as in `km,ms`."""
-        words, lengths = (text or "").replace(",", " ").split(), [*M_PER_UNIT, DEGREES]
+        words, lengths = (text or "").lower().replace(",", " ").split(), [*M_PER_UNIT, DEGREES]
         for word in words:
             if word not in lengths and word not in TIME_UNITS_S:
                 raise unknown("trace unit", word, [*lengths, *TIME_UNITS_S])
@@ -51,8 +51,11 @@ def converted(paths: Sequence[NodePath], units: Units) -> list[NodePath]:
     if units.length != DEGREES:
         scale = [unit_s, *[M_PER_UNIT[units.length or "m"]] * 3]
     elif can_be_degrees(paths):
-        latitude = math.radians(paths[0].points[0, 2])
-        scale = [unit_s, M_PER_DEGREE * math.cos(latitude), M_PER_DEGREE, 1]
+        longitude, latitude = np.concatenate([path.points[:, 1:3] for path in paths]).T
+        if np.ptp(longitude % 360) < np.ptp(longitude) - 1:  # across the 180th meridian
+            paths = [NodePath(p + np.outer(p[:, 1] < 0, [0, 360, 0, 0]), s) for p, s in paths]
+        east_m = M_PER_DEGREE * math.cos(math.radians(np.median(latitude)))
+        scale = [unit_s, east_m, M_PER_DEGREE, 1]
     else:
         raise InputError("the positions are not degrees: longitude is within ±180, latitude ±90")
     return [

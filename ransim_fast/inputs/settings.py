@@ -20,9 +20,8 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> Self:
-        _check(table, _type_info(cls), "")
         try:
-            return msgspec.convert(table, cls)
+            return msgspec.convert(_checked(table, _type_info(cls), ""), cls)
         except msgspec.ValidationError as error:
             problem, _, key = str(error).partition(" - at `$.")
             raise InputError(f"{key.rstrip('`')}: {problem}" if key else problem) from None
@@ -112,6 +111,8 @@ def load_file[SectionT: Section](
         path = folder / os.path.expanduser(name)
         if name in presets or path.is_file():
             return name if name in presets else path.resolve()
+        if name.lower() in presets:
+            return name.lower()
         if path.suffix or os.sep in name:
             raise InputError(f"there is no scenario file {path}")
         raise unknown("scenario", name, presets)
@@ -138,47 +139,54 @@ def load_file[SectionT: Section](
         raise InputError(f"{source}: {error}") from None
 
 
-def _check(value: Any, kind: msgspec.inspect.Type, key: str) -> None:
-    """Name a wrong key or number in full, since msgspec's own messages omit both."""
+def _checked(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:
+    """With each choice in our spelling. Names a wrong key or number, which msgspec would not."""
     info = msgspec.inspect
     if isinstance(kind, info.Metadata):
-        _check(value, kind.type, key)
-    elif isinstance(kind, info.UnionType) and value is not None:
+        return _checked(value, kind.type, key)
+    if isinstance(kind, info.UnionType) and value is not None:
         lists = [own for own in kind.types if isinstance(own, info.VarTupleType)]
         others = [own for own in kind.types if own not in lists]
-        _check(value, (others if isinstance(value, str) else lists + others)[0], key)
-    elif isinstance(kind, info.StructType) and isinstance(value, Mapping):
+        return _checked(value, (others if isinstance(value, str) else lists + others)[0], key)
+    if isinstance(kind, info.StructType) and isinstance(value, Mapping):
         prefix = f"{key}." if key else ""
         fields = {field.encode_name: field for field in kind.fields}
-        for name, item in value.items():
+        for name in value:
             if name not in fields:
                 raise unknown(f"key in [{key}]" if key else "key", name, fields)
-            _check(item, fields[name].type, prefix + name)
+        value = {k: _checked(item, fields[k].type, prefix + k) for k, item in value.items()}
         missing = [name for name, field in fields.items() if field.required and name not in value]
         if missing:
             raise InputError(f"[{key}] lacks {', '.join(missing)}")
     elif isinstance(kind, info.DictType) and isinstance(value, Mapping):
-        for name, item in value.items():
+        for name in value:
             if not re.fullmatch(r"[A-Za-z][\w-]{0,31}", name):
                 raise InputError(f"{key}.{name}: a name is a letter, then up to 31 of a-z 0-9 _ -")
-            _check(item, kind.value_type, f"{key}.{name}")
+        value = {k: _checked(item, kind.value_type, f"{key}.{k}") for k, item in value.items()}
     elif isinstance(kind, info.VarTupleType):
         if isinstance(kind.item_type, info.TupleType) and not isinstance(value, list | tuple):
             raise InputError(f"{key} must be a name in quotes, or a list such as [[0, 1], [5, 2]]")
         if not isinstance(value, list | tuple):
             raise InputError(f"{key} is a list: write each entry under [[{key}]]")
-        for index, item in enumerate(value):
-            _check(item, kind.item_type, f"{key}[{index}]")
+        value = [_checked(item, kind.item_type, f"{key}[{i}]") for i, item in enumerate(value)]
     elif isinstance(kind, info.TupleType):
         if not isinstance(value, list | tuple) or len(value) != len(kind.item_types):
             raise InputError(f"{key} must be a list of {len(kind.item_types)}, not {value!r}")
-        for index, item in enumerate(value):
-            _check(item, kind.item_types[index], f"{key}[{index}]")
+        value = [_checked(item, kind.item_types[i], f"{key}[{i}]") for i, item in enumerate(value)]
     elif isinstance(kind, info.LiteralType) and value not in kind.values:
-        raise unknown(key, value, map(str, kind.values))
+        by_letters = {_letters(choice): choice for choice in kind.values}
+        if _letters(value) not in by_letters:
+            raise unknown(key, value, map(str, kind.values))
+        value = by_letters[_letters(value)]
     elif isinstance(kind, info.IntType | info.FloatType):
         whole = isinstance(kind, info.IntType)
         typed = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
         if not typed or not kind.ge <= value <= kind.le:
             noun = "a whole number" if whole else "a number"
             raise InputError(f"{key} must be {noun} from {kind.ge:g} to {kind.le:g}, not {value!r}")
+    return value
+
+
+def _letters(choice: object) -> str:
+    """`Full-Buffer` and `full_buffer` have the same."""
+    return re.sub(r"[\s_-]", "", str(choice).lower())

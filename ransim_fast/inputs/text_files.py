@@ -1,10 +1,28 @@
 """A user's text file, gzipped or not, read up to a limit."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
 from ransim_fast.errors import InputError
+
+# What users bring that no reader takes, by how it opens.
+FOREIGN_FORMATS = {
+    "GPX": r"(<[?!][^>]*>\s*)*<(\w+:)?gpx\b",
+    "KML": r"(<[?!][^>]*>\s*)*<(\w+:)?kml\b",
+    "TCX": r"(<[?!][^>]*>\s*)*<TrainingCenterDatabase\b",
+    "NMEA": r"\$G[A-Z]{4},",
+    "GeoJSON": r'(?s)\{.*"type"\s*:\s*"(Feature|LineString)',
+    "JSON lines": r'\[?\{\s*".*\}\]?[ \t]*\n\s*\[?\{',
+    "JSON": r'\[?\s*\{\s*"|\[\s*\[',
+}
+
+
+def refuse_foreign(text: str, wanted: str, **more_formats: str) -> None:
+    for name, opening in (FOREIGN_FORMATS | more_formats).items():
+        if re.match(opening, text[:10_000].lstrip()):
+            raise InputError(f"this is {name}, which is not read; convert it to {wanted}")
 
 
 def read_text(path: Path, limit_bytes: int) -> str:

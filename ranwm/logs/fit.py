@@ -23,7 +23,7 @@ lazy from ranwm.logs.model.training import LogTraining, Recipe
 def fit(
     file: Path,
     /,
-    time: str,
+    time: Sequence[str],
     controls: Sequence[str],
     targets: Sequence[str],
     out: Path,
@@ -42,7 +42,7 @@ def fit(
 
     Args:
         file: A CSV or Parquet table.
-        time: Its column of times: numbers or dates.
+        time: Its column of times: numbers or dates. Or two: the date, then the clock or hour.
         controls: Columns that were set: numbers or text.
         targets: Columns of numbers to forecast.
         out: A new or empty folder, or that of the same command interrupted.
@@ -57,6 +57,9 @@ def fit(
         device: Where to train: cpu, cuda, or any other that torch has.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days.
     """
+    if not time:
+        raise InputError("--time needs the name of a column")
+    time = time if isinstance(time, str) else time[0] if len(time) == 1 else tuple(time)
     job = TrainingJob("logs fit", locals(), "file")
     members = None if members is None else whole_number("members", members, 1, 64)
     if not 1 < gap_steps <= 1e9:

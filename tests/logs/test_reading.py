@@ -138,3 +138,60 @@ def test_exploras_bursts_are_kept(public_data):
     roles = {"target": kpis, "control": ["embb_prb"], "context": []}
     log = read_new(path, "time", ["run"], roles, [], 1.8)
     assert (log.wild_values(), log.totals, len(log.starts())) == ({}, {}, 16_712)
+
+
+@pytest.mark.parametrize(("first", "step"), [(0, 77), (0, 40), (0, 8), (3e6, 10), (3e6, 20)])
+def test_milliseconds_under_a_hundred_are_not_taken_for_seconds(read, first, step):
+    table = {"time": first + step * np.arange(30), "prb": 1, "mbps": walk(30)}
+    with pytest.raises(InputError, match="--time-unit"):
+        read(table)
+    assert read(table, unit="MS").schema.step_s == pytest.approx(step / 1000)
+
+
+@pytest.mark.parametrize(("first", "step"), [(0, 2), (0, 10), (50, 60), (3e6, 1), (3e6, 900)])
+def test_a_usual_period_is_in_seconds(read, first, step):
+    table = {"time": first + step * np.arange(30), "prb": 1, "mbps": walk(30)}
+    assert read(table).schema.step_s == step
+
+
+@pytest.mark.parametrize("every", [5, 10, 15, 40])
+@pytest.mark.parametrize("part", [0, 0.4, 1])
+def test_a_counter_that_often_starts_again_is_still_one(read, every, part):
+    """`part` of a row's traffic comes after the reset."""
+    rises = np.random.default_rng(0).integers(100, 200, (ROWS // every, every)) * 1.0
+    rises[:, 0] *= part
+    log = read({"time": range(ROWS), "prb": 1, "mbps": rises.cumsum(1).ravel()})
+    assert log.schema.targets[0].is_counter
+    assert log.values[:, 0].reshape(rises.shape)[:, 1:] == pytest.approx(rises[:, 1:])
+
+
+def test_a_counter_that_wraps_or_sums_users_who_leave_is_one_and_a_sawtooth_is_not():
+    rises, follows = np.random.default_rng(0).uniform(3e3, 6e3, ROWS), np.arange(ROWS) > 0
+    assert cleaning.is_counter(rises.cumsum() % 2**16, follows)
+    sawtooth = rises.reshape(-1, 12).cumsum(1).ravel()
+    assert not cleaning.is_counter(sawtooth, follows, "dl buffer bytes")
+    assert not cleaning.is_counter(sawtooth + 5e4, follows, "window")
+    assert cleaning.is_counter(sawtooth + 5e4, follows, "total bytes")
+    assert not cleaning.is_counter(walk(), follows, "total bytes")
+
+
+def test_a_log_that_wild_values_break_up_names_them(refused):
+    snr = np.where((np.arange(200) % 4 == 1) & (np.arange(200) < 185), np.inf, walk(200))
+    table = {"time": range(200), "prb": np.arange(200) % 3, "mbps": walk(200), "snr": snr}
+    for rows in (200, 180):
+        pl.DataFrame(table).head(rows).write_csv(f"{rows}.csv")
+        line = f"logs fit {rows}.csv --time time --controls prb --targets mbps --context snr"
+        named = f"{np.isinf(snr[:rows]).sum()} cells of snr are left out, such as the wild inf"
+        assert f"{named} on line 3" in refused(f"{line} --out model")
+
+
+@pytest.mark.parametrize("time", ["Date", "Hour", "Date Hour"])
+def test_hourly_counters_fit_and_score(run, time):
+    rows = [
+        f"2025-03-{1 + t // 24:02},{t % 24},{t // 5 % 3},{'NIL' if t == 40 else t % 7}"
+        for t in range(120)
+    ]
+    Path("log.csv").write_text("\n".join(["Date,Hour,prb,volume", *rows]))
+    found = run(f"logs fit log.csv --time {time} --controls prb --targets volume --steps 1 --out m")
+    assert (found["step_s"], found["empty_cells"]) == (3600, {"volume": 1})
+    assert run("logs score m log.csv")["windows"] == found["windows"] == 120 - 8 - 9

@@ -158,3 +158,12 @@ def test_the_largest_network_runs():
     observations, costs = simulator.step(simulator.rule.default)
     assert observations.shape == (1, 256 * (8 * 8 + 7 + 2 * 10) + 2)
     assert 0 < costs[0] < 2
+
+
+def test_a_choice_may_be_typed_in_any_case(tmp_path):
+    text = 'extends = "{}"\n[radio]\nlink = "{}"\nmodel = "{}"\n[slices.embb]\nkind = "{}"\n'
+    (path := tmp_path / "mine.toml").write_text(text.format("coloran", "lte", "uma", "poisson"))
+    clean = Scenario.load(path)
+    path.write_text(text.format("ColORAN", "LTE", "UMa", "Poisson "))
+    assert Scenario.load(path) == clean
+    assert NOMINAL.replace({"radio.scheduler": "FIFO", "radio.model": "UMi"}) == NOMINAL

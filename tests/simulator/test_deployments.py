@@ -236,7 +236,7 @@ def test_needs_settles_the_balance_with_the_elastic_slice():
         ({"slices.files.users": None}, "[slices.files] lacks users"),
         ({"slices.alarms.users": None}, "lacks nominal_jobs_per_s (or users)"),
         ({"control.period_s": 0.25}, "control.period_s must be a multiple of 0.1"),
-        ({"radio.link": "LTE"}, "radio.link"),
+        ({"radio.link": "LTE-A"}, "radio.link"),
         ({"radio.link": [[5, 1], [0, 2]]}, "by rising SINR"),
         ({"radio.link": [[5, 1, 2]]}, "radio.link[0] must be a list of 2"),
         ({"radio.link": {"snr_db": [1]}}, "radio.link must be a name in quotes, or a list"),

@@ -230,3 +230,73 @@ def test_tables_past_the_limits_are_refused(read, monkeypatch):
         read(CLEAN + "1" * 1001 + ",2,c\n")
     with pytest.raises(InputError, match="not a whole Parquet file"):
         read(CLEAN, file="table.parquet")
+
+
+@pytest.mark.parametrize("word", ["NIL", "nil", "/0", "#DIV/0!", "#VALUE!", "--", "None", "\\N"])
+def test_a_word_for_no_number_is_an_empty_cell_but_stays_a_label(read, word):
+    table = read(f"time;job size\n1;{word}\n2;2,5\n3;{word}\n4;1\n")
+    assert tables.is_numeric(table, "job size") and table.labels("job size")[0] == word
+    assert np.array_equal(tables.numbers(table, "job size"), [np.nan, 2.5, np.nan, 1], True)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("Date,Hour", "2025-01-31,23", "2025-02-01,1"),
+        ("DAY,HOUR_ID", "20250131,23", "20250201,01"),
+        ("Date,Hour", "31.01.2025,24", "01.02.2025,2"),
+        ("Date,Hour", "2025-01-31 00:00:00,23.0", "2025-02-01 00:00:00,1.0"),
+        ("Date,Time", "1/31/2025,23", "2/1/2025,1"),
+        ("Start Date,Start Time", "31-Jan-25,23:00", "01-Feb-25,01:00"),
+        ("Time,Date", "11:00:00 PM,31 January 2025", "1:00:00 AM,1 February 2025"),
+        ("Date,Hour", "2025/01/31,23:00-00:00", "2025/02/01,01:00-02:00"),
+        ("Date,Hour,Minute", "2025-01-31,22,45", "2025-02-01,0,45"),
+        ("when", "2025-01-31 23", "2025-02-01 01"),
+        ("when", "2025013123", "2025020101"),
+    ],
+)
+def test_a_date_and_an_hour_make_one_time_whichever_is_named(read, header, first, second):
+    for name in header.split(",")[: 1 if header == "Date,Time" else 2]:
+        table = read(f"{header},size\n{second},1\n{first},1\n", name)
+        assert tables.times_s(table, name).tolist() == [7200, 0]
+
+
+def test_the_parts_of_a_time_may_be_named_or_typed(read, tmp_path):
+    table = read("Tag,Stunde\n2025-01-31,23\n2025-02-01,1\n", "Tag", "Stunde")
+    assert tables.read_times(table, ["Tag", "Stunde"])[0].tolist() == [0, 7200]
+    with pytest.raises(InputError, match="name the date, then"):
+        tables.read_times(table, ["Stunde", "Tag"])
+    moments = pl.Series([datetime(2025, 1, 31, 23), datetime(2025, 2, 1, 1)])
+    for clock in ({"time": moments.dt.time()}, {"hour": moments.dt.hour()}):
+        pl.DataFrame({"date": moments.dt.date(), **clock}).write_parquet(tmp_path / "t.parquet")
+        table = tables.read_table(tmp_path / "t.parquet", ["date"])
+        assert tables.times_s(table, "date").tolist() == [0, 7200]
+
+
+@pytest.mark.parametrize(
+    ("text", "apart_s"),
+    [
+        ("date,busy hour\n2025-01-01,20\n2025-01-02,9\n", 86_400),
+        ("date,hour\n2025-01-01 20:00,20\n2025-01-01 21:00,21\n", 3600),
+        ("time,date,hour\n3,2025-01-01,5\n4,2025-01-02,5\n", 1),
+        ("hour,date\n30,2025-01-02\n48,2025-01-03\n", 18 * 3600),
+        ("time,day\n10:00:00,Monday\n10:00:05,Monday\n", 5),
+    ],
+)
+def test_a_whole_time_is_not_joined_to_another_column(read, text, apart_s):
+    name = text.partition(",")[0]
+    assert np.diff(tables.times_s(read(text, name), name)).tolist() == [apart_s]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('{"time": 1, "ues": [{"job size": 2}]}\n{"time": 2, "ues": []}\n', "JSON lines"),
+        ('[\n  {\n    "time": 1\n  }\n]', "JSON"),
+        ('<?xml version="1.0"?>\n<measCollecFile/>', "XML"),
+        ("<html><table><tr><td>time", "HTML"),
+    ],
+)
+def test_a_format_that_is_not_a_table_is_named(read, text, name):
+    with pytest.raises(InputError, match=f"this is {name}, .*convert it to CSV"):
+        read(text)

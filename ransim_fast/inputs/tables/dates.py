@@ -15,13 +15,14 @@ YEAR_FIRST = (
     "%Y-%m-%d %H:%M:%S%.f%#z",
     "%Y.%m.%d_%H.%M.%S%.f",
 )
-DIGITS_ONLY = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S%.f"}
+DIGITS_ONLY = (8, 10, 12, 14)  # the lengths of a date, and of one with an hour, minute or second
 RESPELT = {
     r"^\[(.*)\]$": "$1",
     r"\[\w+/\w+\]$": "",  # a zone's name after its offset
     r"((?:^|[\sT_])\d\d?:\d\d:\d\d):(\d{3})$": "$1.$2",
     r"([\s_T])(\d\d?)[-._](\d\d)[-._](\d\d(?:[.,]\d+)?(?:\s*[A-Za-z+].*)?)$": "$1$2:$3:$4",
     r"^(\d{8}|\d{4}-\d\d-\d\d)[-\s_T](\d\d)(\d\d)(\d\d(?:\D.*)?)$": "$1 $2:$3:$4",
+    r"^(\d+[-/.]\d+[-/.]\d+)[\sT_](\d\d?)$": "$1 $2:00",
     r"^(.*) (\d\d?:\d\d:\d\d.*) (\d{4})$": "$1 $3 $2",  # the year last, as `date` writes it
 }
 MOMENT = (
@@ -43,9 +44,9 @@ ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 
 def digit_dates_s(column: pl.Series) -> np.ndarray | None:
     """Seconds from the earliest, if every number is a date such as 20240131183005."""
-    form = DIGITS_ONLY.get(len(str(column[0]).partition(".")[0]))
-    if form and (text := column.cast(pl.String)).str.contains("^20[0-4]").all():
-        return _parsed_s(text, form)
+    is_as_long = len(str(column[0]).partition(".")[0]) in DIGITS_ONLY
+    if is_as_long and (text := column.cast(pl.String)).str.contains("^20[0-4]").all():
+        return _parsed_s(text.str.pad_end(14, "0"), "%Y%m%d%H%M%S%.f")
     return None
 
 

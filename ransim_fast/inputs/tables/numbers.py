@@ -8,6 +8,12 @@ from ransim_fast.inputs.tables.reading import Table
 LARGEST = 1e19
 EXPONENT = r"(?:[eE][-+]?\d+)?"
 EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 or 1,234
+# What counters' exports, spreadsheets and programs write for no number. As labels they are text.
+NO_NUMBER = (
+    r"(?i)^(nil|/0|#?div/0!?|#(value|num|ref|null)!|n\.a\.?|<na>|\\N|[-+]?nan(\(ind\))?|missing"
+    r"|undefined|no data|[-\u2013\u2014?]+)$"
+)
+NUMBER = rf"(?i)^[-+\u2212]?([\d.,'\u2019\s]+{EXPONENT}|inf(inity)?|\u221e)$"
 WRITTEN_WITH = {
     mark: rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}'\u2019\s]\d{{3}})+)(?:[{mark}]\d*)?"
     rf"|[{mark}]\d+){EXPONENT}$"
@@ -21,9 +27,8 @@ def is_numeric(table: Table, name: str) -> bool:
     if column.dtype != pl.String:
         return column.dtype.is_numeric()
     first = column.drop_nulls().head(10_000)
-    return 2 * first.str.contains(r"^[-+\u2212]?[\d.,'\u2019\s]+" + EXPONENT + "$").sum() >= len(
-        first
-    )
+    first = first.filter(~first.str.contains(NO_NUMBER))
+    return 2 * first.str.contains(NUMBER).sum() >= len(first)
 
 
 def numbers(table: Table, name: str, largest: float = LARGEST) -> np.ndarray:
@@ -42,7 +47,8 @@ def _parse(table: Table, name: str, text: pl.Series) -> pl.Series:
     plain = text.cast(pl.Float64, strict=False)
     if plain.null_count() == text.null_count() and table.separator in (",", " ", None):
         return plain
-    text = text.str.replace("\u2212", "-", literal=True).str.replace(r"(?i)inf(inity)?$", "1e999")
+    text = text.set(text.str.contains(f"{NO_NUMBER}|^none$").fill_null(False), None)
+    text = text.str.replace("\u2212", "-").str.replace(r"(?i)(inf(inity)?|\u221e)$", "1e999")
     mark = _decimal_mark(text) or _decimal_mark(table.sample)
     if mark is None:
         # Only a file with semicolons is likely to put points between thousands.

@@ -16,7 +16,7 @@ import polars as pl
 from ransim_fast.errors import InputError, unknown
 from ransim_fast.inputs.tables import layout
 from ransim_fast.inputs.tables.layout import Layout, NoRows
-from ransim_fast.inputs.text_files import read_text
+from ransim_fast.inputs.text_files import read_text, refuse_foreign
 
 MAX_BYTES = 512 << 20
 MAX_ROWS = 10_000_000
@@ -26,7 +26,11 @@ PARQUET = (".parquet", ".pq")
 BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 SUMMARY = r"(?i)^\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$"
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "-")
-
+# The names, as keys, of columns that may each hold a part of a time.
+TIME_PART = re.compile(
+    r"(?:start|begin|local|utc|gps|log|report|record|result|period|sample)?"
+    r"(date|day|time|clock|hour|hr|minute|min)(?:ofday|id|utc|\(.*\))?"
+)
 
 Names = Sequence[str | int]  # a number counts the columns from 1
 
@@ -48,6 +52,7 @@ class Table:
     separator: str | None  # None for Parquet
     sample: pl.Series  # the first cells of every column, which show how numbers are written
     headers: dict[str, str]  # each column's name as the file spells it
+    unasked: list[str]  # further columns, which came along since they may hold a part of a time
 
     def __len__(self) -> int:
         return len(self.places)
@@ -87,6 +92,7 @@ def read_table(path: Path, needed: Names, optional: Sequence[str] = ()) -> Table
     read = _parquet if path.suffix.lower() in PARQUET else _delimited
     frame, found, header, first_place, separator = read(path, needed, optional)
     wanted, indices = list(found), list(found.values())
+    unasked = [name for name in found if name not in map(str, [*needed, *optional])]
     texts = pl.col(pl.String)
     kept = frame.select(pl.nth(index).alias(str(i)) for i, index in enumerate(indices))
     kept = kept.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Boolean).cast(pl.String))
@@ -98,7 +104,8 @@ def read_table(path: Path, needed: Names, optional: Sequence[str] = ()) -> Table
         pl.when((texts.str.len_bytes() > 4) | ~texts.str.to_lowercase().is_in(EMPTY)).then(texts)
     )
     # Blank rows go, and so do totals, and the header where joined files repeat it.
-    useless = kept.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    asked = pl.nth(range(len(wanted) - len(unasked)))
+    useless = kept.select(pl.all_horizontal(asked.is_null())).to_series()
     if separator:
         if not layout.is_row(header):
             names = [kept[str(i)] == header[at] for i, at in enumerate(indices)]
@@ -119,6 +126,7 @@ def read_table(path: Path, needed: Names, optional: Sequence[str] = ()) -> Table
         separator,
         pl.concat([pl.Series([], dtype=pl.String), *cells]).str.strip_chars(),
         {name: header[at] for name, at in found.items()},
+        unasked,
     )
 
 
@@ -154,6 +162,7 @@ def _text(path: Path) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError("this is a workbook; save the sheet as CSV")
     text = read_text(path, MAX_BYTES)
+    refuse_foreign(text, "CSV or Parquet", XML=r"<\?xml|<meas", HTML=r"(?i)<(!doctype|html|table)")
     _refuse_too_many(text.count("\n") - layout.HEADER_WITHIN_LINES)
     return text
 
@@ -248,7 +257,8 @@ def _locate(needed: Names, optional: Sequence[str], header: Sequence[str]) -> di
             located[name] = found[0]
         elif name in needed:
             raise unknown("column", name, [own[:40] for own in header[:100] if own])
-    return located
+    parts = (i for i, key in enumerate(keys) if TIME_PART.fullmatch(key))
+    return located | {header[i]: i for i in parts if i not in located.values()}
 
 
 def _refuse_too_many(rows: int) -> None:

@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from ransim_fast.errors import InputError
 from ransim_fast.inputs.tables.dates import DAY_S, dates_s, digit_dates_s
 from ransim_fast.inputs.tables.numbers import is_numeric, numbers
-from ransim_fast.inputs.tables.reading import Table
+from ransim_fast.inputs.tables.reading import TIME_PART, Table, key_of
 
 TimeUnit = Literal["s", "ms", "us", "ns", "min", "h", "days"]
 UNITS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -17,6 +20,9 @@ S_PER_UNIT = {"min": 60, "h": 3600, "days": DAY_S}
 EPOCH_S = (9e8, 5e9)  # 1998 to 2128
 SERIAL_DAYS = (36_526, 55_000)  # 2000 to 2050, as spreadsheets count
 DOTTED_DATE = r"\d{4}\.\d\d?\.\d|\d\d?\.\d\d?\.\d\d(\d\d|\s)"  # 10.11.12 alone may be a clock
+DATE_ALONE = r"(?i)^((\d+[-/.]\w+[-/.]\d+)|20\d{6}|[\w ,]*[a-z]{3}[\d ,]+\d{4})([ T]0?0:00[:.0]*)?$"
+CLOCK_ALONE = r"^\d\d?:\d\d"
+HOUR, MINUTE = r"^([01]?\d|2[0-4])([.,]0+)?$", r"^[0-5]?\d([.,]0+)?$"
 # Searched for in a name's words. A short form counts only where a unit would stand.
 UNIT_WORDS = {
     "ms": r"\b(msecs?|millis?|milli ?sec\w*)\b|(\b|time|stamp)(ms|msecs?|millis)( since.*)?$",
@@ -40,8 +46,13 @@ def times_s(table: Table, name: str, unit: str | None = None) -> np.ndarray:
     return read_times(table, name, unit)[0]
 
 
-def read_times(table: Table, name: str, unit: str | None = None) -> tuple[np.ndarray, bool]:
+def read_times(
+    table: Table, names: str | Sequence[str], unit: str | None = None
+) -> tuple[np.ndarray, bool]:
     """`times_s`, and whether the unit is known. If nothing shows it, numbers are taken as s."""
+    name, *rest = _parts_of(table, names) if isinstance(names, str) else names
+    if rest:
+        return _joined_s(table, name, *rest), True
     column = table.columns[name]
     table.refuse_any(column.is_null(), name, "is where a time should be")
     if isinstance(column.dtype, pl.Datetime | pl.Duration):
@@ -83,6 +94,53 @@ def read_gaps(table: Table, name: str, unit: str | None = None) -> tuple[np.ndar
     gaps = np.r_[np.nan_to_num(gaps[0]), gaps[1:]]
     table.refuse_any(~(gaps >= 0), name, "is not a gap of 0 or more")
     return np.round(_in_s(gaps.cumsum(), unit or "s"), 9), bool(unit)
+
+
+def _fits(table: Table, name: str, form: str) -> bool:
+    """Most of its first cells do, so that reading it should name those that do not."""
+    first = table.columns[name].head(1000)
+    return first.dtype != pl.Duration and 2 * first.cast(str).str.contains(form).sum() > len(first)
+
+
+def _parts_of(table: Table, name: str) -> list[str]:
+    """A date's column and the clock's, or the hour's and minute's, if `name` is one of those."""
+
+    def find(among: Sequence[str], form: str, *words: str) -> list[str]:
+        kinds = {own: TIME_PART.fullmatch(key_of(table.headers[own])) for own in among}
+        named = [own for own, kind in kinds.items() if kind and kind[1] in words]
+        return [own for own in named if _fits(table, own, form)]
+
+    everything, is_date = list(table.columns), _fits(table, name, DATE_ALONE)
+    # A date that tells runs apart is no part of the time within them.
+    dates = [name] if is_date else find(table.unasked, DATE_ALONE, "date", "day")
+    clocks = find(everything, CLOCK_ALONE, "time", "clock", "hour", "hr")
+    hours = find(everything, HOUR, "hour", "hr", *["time"] * is_date)
+    if not is_date:
+        clocks = [name] * _fits(table, name, CLOCK_ALONE)
+        hours = [name] * (name in hours and table.columns[name].n_unique() <= 25)
+    if len(dates) != 1 or len(clocks or hours) != 1:
+        return [name]
+    return [*dates, *(clocks or hours + find(everything, MINUTE, "minute", "min")[:1])]
+
+
+def _joined_s(table: Table, date: str, clock: str, *minute: str) -> np.ndarray:
+    """Seconds from the earliest, of a date and either a clock or an hour with any minute."""
+    if len(minute) > 1 or not _fits(table, date, DATE_ALONE):
+        raise InputError("of a time in several columns, name the date, then the clock or the hour")
+    for name in (date, clock, *minute):
+        table.refuse_any(table.columns[name].is_null(), name, "is where a time should be")
+    day = table.columns[date].cast(str).str.replace(r"[ T]0?0:00[:.0]*$", "")
+    seconds = np.zeros(len(table))
+    if _fits(table, clock, CLOCK_ALONE):
+        period = r"^(\d\d?:\d\d)\s*[-~]\s*\d\d?:\d\d$"  # which counts from its start
+        day += " " + table.columns[clock].cast(str).str.replace(period, "$1")
+    else:
+        for name, unit_s, most in zip((clock, *minute), (3600, 60), (24, 59), strict=False):
+            count = numbers(table, name)
+            table.refuse_any(~((count >= 0) & (count <= most)), name, f"is not from 0 to {most}")
+            seconds += unit_s * count
+    seconds += dates_s(replace(table, columns={date: day}), date)
+    return seconds - seconds.min()
 
 
 def _in_s(values: np.ndarray, unit: str) -> np.ndarray:

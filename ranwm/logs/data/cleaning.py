@@ -1,5 +1,7 @@
 """Finds the wild values of a column, and tells a cumulative counter from a level."""
 
+import re
+
 import numpy as np
 
 # The sizes of what equipment writes for "no reading": the ends of integer types, and nines.
@@ -16,7 +18,10 @@ NO_SIGNAL_DBM = -200  # as drive-test tools write it
 APART, FAR, ABSURD = 3, 10, 1e5
 RARE_SHARE = 0.01
 FEW, VARIED = 4, 10  # distinct values
-RESETS_PER_RISE = 0.05
+RARE_RESETS, MOST_RESETS = 0.05, 0.35  # for each rise
+# A queue that is flushed can rise and fall just as a counter does. Then only its name tells.
+LEVEL_WORDS = r"queue|buf|backlog|bsr|occup|delay|latency|cwnd|\b(age|aoi|bs|hour|minute|day)\b"
+COUNTER_WORDS = r"\b(cum|accum|aggr|tot|counter)"
 
 
 def find_wild(values: np.ndarray) -> np.ndarray:
@@ -81,14 +86,24 @@ def is_invalid_code(values: np.ndarray) -> np.ndarray:
     return np.isin(np.abs(values), INVALID_CODES) | (values == NO_SIGNAL_DBM)
 
 
-def is_counter(values: np.ndarray, follows: np.ndarray) -> bool:
-    """It only rises, but for a rare reset or wrap. A queue that is flushed also rests at zero."""
-    changes = np.diff(values)[follows[1:]]
-    rises, falls = (changes > 0).sum(), (changes < 0).sum()
-    if rises < VARIED or falls > RESETS_PER_RISE * rises:
+def is_counter(values: np.ndarray, follows: np.ndarray, name_words: str = "") -> bool:
+    """It only rises, but for resets or wraps. A queue that is flushed also rests at zero."""
+    changes = np.where(follows, np.diff(values, prepend=np.nan), np.nan)
+    rises, falls = changes[changes > 0], np.flatnonzero(changes < 0)
+    is_level_named = re.search(LEVEL_WORDS, name_words)
+    most = RARE_RESETS if is_level_named else MOST_RESETS
+    if len(rises) < VARIED or len(falls) > most * len(rises):
         return False
-    after_fall = np.flatnonzero((np.diff(values[:-1]) < 0) & follows[1:-1]) + 1
-    return bool(2 * (values[after_fall + 1] == values[after_fall]).sum() <= falls)
+    if re.search(COUNTER_WORDS, name_words) and not is_level_named:
+        return True
+    if len(falls) > RARE_RESETS * len(rises):
+        # Frequent falls must each start the count again: from nothing, plus one row's rise.
+        after, before = values[falls], values[falls - 1]
+        starts_again = (after >= 0) & (after <= 1.5 * np.quantile(rises, 0.95))
+        is_cycle = np.allclose(rises, rises[0])  # as a weekday's number is
+        if is_cycle or starts_again.mean() < 0.9 or np.median(after / before.clip(1e-300)) > 1 / 3:
+            return False
+    return bool(2 * (np.r_[changes, np.nan][falls + 1] == 0).sum() <= len(falls))
 
 
 def increases(totals: np.ndarray, follows: np.ndarray) -> np.ndarray:

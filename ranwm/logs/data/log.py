@@ -18,6 +18,7 @@ class Log:
     schema: Schema
     values: np.ndarray  # (rows, columns); NaN where a cell is empty or wild, or its label unknown
     is_wild: np.ndarray  # (rows, columns)
+    first_wild: dict[str, str]  # of each column that has any, in words
     totals: dict[int, np.ndarray]  # of each counter, by its place among the columns
     run: np.ndarray  # (rows,): a place in `run_names`
     run_names: list[str]
@@ -33,11 +34,20 @@ class Log:
     def window_starts(self, path: Path) -> np.ndarray:
         if len(starts := self.starts()):
             return starts
+        raise self.too_short(f"{path} has no {WINDOW_ROWS} rows of one run without a gap")
+
+    def too_short(self, problem: str) -> InputError:
+        """With whatever breaks the rows into stretches."""
         causes = [f"{n:,} rows have no usable {name}" for name, n in self.empty_cells().items()]
-        if gaps := int((~self.follows).sum()) - len(self.run_names):
+        causes += [
+            f"{own['count']:,} cells of {name} are left out, such as {self.first_wild[name]}"
+            for name, own in self.wild_values().items()
+        ]
+        if (runs := len(self.run_names)) > 1:
+            causes.append(f"its {len(self.values):,} rows are in {runs:,} runs")
+        if gaps := int((~self.follows).sum()) - runs:
             causes.append(f"it has {gaps:,} gaps, and a higher --gap-steps allows longer steps")
-        problem = f"{path} has no {WINDOW_ROWS} rows of one run without a gap"
-        raise InputError("; ".join([problem, *causes]))
+        return InputError("; ".join([problem, *causes]))
 
     def empty_cells(self) -> dict[str, int]:
         counts = (np.isnan(self.values) & ~self.is_wild).sum(0).tolist()

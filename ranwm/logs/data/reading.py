@@ -21,14 +21,15 @@ MAX_COLUMNS = 256
 MAX_LABELS = 64
 MAX_VALUES = 200_000_000  # rows × fields
 STEP_TOLERANCE = 1.3  # between a model's step and that of another log
-# Steps so long are usual only for performance counters. Others are likelier to be in ms or µs.
-LONG_STEP_S = 100
-COUNTER_PERIODS_S = 60 * np.array([2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 360, 720, 1440])
+# Longer steps are usual only as round periods. Others are likelier to be in ms or µs.
+SHORT_STEP_S = 2.5
+ROUND_PERIODS_S = np.outer([1, 60, 3600], [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 24, 30])
+WEEK_S = 604_800  # a clock that starts later than this has likelier counted ms since a boot
 
 
 def read_new(
     path: Path,
-    time: str,
+    time: str | tuple[str, ...],
     run: Sequence[str],
     roles: Mapping[Role, Sequence[str]],
     as_text: Sequence[str],
@@ -37,35 +38,39 @@ def read_new(
 ) -> Log:
     """A log that defines its own schema."""
     named = [(name, role) for role, names in roles.items() for name in names]
-    require_distinct("column", map(tables.key_of, [time, *(name for name, _ in named)]))
+    first_time = time if isinstance(time, str) else time[0]
+    require_distinct("column", map(tables.key_of, [first_time, *(name for name, _ in named)]))
     if not roles["target"] or not roles["control"] or len(named) > MAX_COLUMNS:
         raise InputError(f"name a target and a control at least, and {MAX_COLUMNS} columns at most")
     for name in as_text:
         if name not in (choices := [*roles["control"], *roles["context"]]):
             raise unknown("control or context column", name, choices)
     with _blamed(path):
-        table = tables.read_table(path, [*dict.fromkeys([time, *run, *(k for k, _ in named)])])
+        columns = tuple(Column(name, role) for name, role in named)
+        schema = Schema(time, tuple(run), columns, 0.0, gap_steps, time_unit and time_unit.lower())
+        table = tables.read_table(path, schema.table_columns)
         columns = tuple(_column(table, name, role, name in as_text) for name, role in named)
-        schema = Schema(time, tuple(run), columns, 0.0, gap_steps, time_unit)
-        values, times, is_unit_known = _ordered(table, schema, time_unit)
-        is_usual = np.isclose(COUNTER_PERIODS_S, times.step_s, rtol=0.02).any()
-        if not is_unit_known and times.step_s >= LONG_STEP_S and not is_usual:
-            raise InputError(
-                f"its rows are {times.step_s:,.0f} apart in column {time}, which does not show its "
-                "unit; give --time-unit, as ms, us, ns or s"
-            )
+        schema = replace(schema, columns=columns)
+        values, times, is_unit_known = _ordered(table, schema, schema.time_unit)
+        if not is_unit_known and times.step_s > SHORT_STEP_S:
+            is_round = np.isclose(ROUND_PERIODS_S, times.step_s, rtol=0.02).any()
+            is_late = times.step_s < 300 and tables.numbers(table, first_time).min() > WEEK_S
+            if is_late or not is_round:
+                raise InputError(
+                    f"its rows are {times.step_s:,.0f} apart in column {time}, which does not show "
+                    "its unit; give --time-unit, as ms, us, ns or s"
+                )
         schema = replace(schema, step_s=times.step_s, rounding_s=times.rounding_s)
         return _cleaned(table, schema, values, times, is_new=True)
 
 
 def read_like(path: Path, schema: Schema, time_unit: str | None = None) -> Log:
     """Another log with the columns of a fitted one."""
-    names = [schema.time, *schema.run, *(column.name for column in schema.columns)]
     with _blamed(path):
-        table = tables.read_table(path, [*dict.fromkeys(names)])
+        table = tables.read_table(path, schema.table_columns)
         # 0.2.0 knew fewer spellings of units, and fitted those logs in seconds.
         steps_s = []
-        for unit in [time_unit] if time_unit else [schema.time_unit, "s"]:
+        for unit in [time_unit.lower()] if time_unit else [schema.time_unit, "s"]:
             values, times, _ = _ordered(table, schema, unit)
             ratio = (times.step_s or schema.step_s) / schema.step_s
             if 1 / STEP_TOLERANCE < ratio < STEP_TOLERANCE:
@@ -128,13 +133,16 @@ def _cleaned(
     rounding_s = max(schema.rounding_s, times.rounding_s)
     follows = times.steps_s <= schema.gap_steps * schema.step_s + rounding_s
     columns, totals, is_wild = list(schema.columns), {}, np.zeros(values.shape, bool)
+    lines, first_wild = table.places[times.order], {}
     for place, column in enumerate(schema.columns):
         if column.labels:
             continue
         is_code = cleaning.is_never_a_reading(values[:, place])
         own, is_counter = np.where(is_code, np.nan, values[:, place]), column.is_counter
         if is_new and column.role != "control":
-            is_counter = cleaning.is_counter(own, follows)
+            is_counter = cleaning.is_counter(
+                own, follows, tables.words_of(table.headers[column.name])
+            )
         if is_counter:
             totals[place], own = own, cleaning.increases(own, follows)
         is_reset = is_counter & (own < 0)
@@ -142,10 +150,17 @@ def _cleaned(
         if not is_new:
             is_far &= (own < column.low) | (own > column.high)
         is_wild[:, place] = is_code | is_reset | is_far
+        for row in np.flatnonzero(is_wild[:, place])[:1]:
+            what = "the counter's reset" if is_reset[row] else f"the wild {values[row, place]:.10g}"
+            first_wild[column.name] = f"{what} on line {lines[row]}"
         values[:, place] = own = np.where(is_wild[:, place], np.nan, own)
         if is_new:
             if not len(usable := own[~np.isnan(own)]):
-                raise InputError(f"column {column.name} has no usable value")
+                raise InputError(
+                    f"column {column.name} has no usable value, only empty or wild ones"
+                )
             columns[place] = Column.of_numbers(column.name, column.role, usable, is_counter)
-    schema, lines = replace(schema, columns=tuple(columns)), table.places[times.order]
-    return Log(schema, values, is_wild, totals, times.run, times.run_names, follows, lines)
+    schema = replace(schema, columns=tuple(columns))
+    return Log(
+        schema, values, is_wild, first_wild, totals, times.run, times.run_names, follows, lines
+    )

@@ -65,13 +65,18 @@ class Column(msgspec.Struct, frozen=True):
 
 
 class Schema(msgspec.Struct, frozen=True, dict=True):
-    time: str
+    time: str | tuple[str, ...]  # or a date, then a clock or an hour
     run: tuple[str, ...]
     columns: tuple[Column, ...]  # targets, then controls, then context
     step_s: float  # the median between rows
     gap_steps: float
     time_unit: str | None = None
     rounding_s: float = 0.0  # of the time stamps, where that lets two reports share one
+
+    @property
+    def table_columns(self) -> list[str]:
+        times = [self.time] if isinstance(self.time, str) else self.time
+        return [*dict.fromkeys([*times, *self.run, *(column.name for column in self.columns)])]
 
     def places(self, role: Role) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.role == role]

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from scipy.sparse.csgraph import connected_components
 
-from ransim_fast import InputError
 from ransim_fast.threads import spans
 from ranwm.learning.holdout import folds_of
 from ranwm.learning.loop import fit, on_device
@@ -67,7 +66,9 @@ class LogTraining:
         )
         is_outside = [validation.is_apart(starts, starts[fold == own]) for own in np.unique(fold)]
         if not all(map(np.any, is_outside)):
-            raise InputError(f"{len(starts)} windows are too few to hold some out for validation")
+            raise log.too_short(
+                f"{len(starts)} windows are too few to hold some out for validation"
+            )
         self.outside = [starts[own] for own in is_outside]
 
         # The sample has some of every fold, however small.
