@@ -11,7 +11,7 @@ BUILT := .venv/.built
 ENGINE := setup.py $(wildcard ransim_fast/_core/*.pyx ransim_fast/_core/*.pxd)
 TORCH := $(shell grep '^torch==' requirements.txt)
 
-.PHONY: setup demo test test-checked test-sanitized stress check bench bench-baseline docs
+.PHONY: setup demo test test-checked test-sanitized stress check bench bench-baseline bench-once docs
 
 setup: $(BUILT)
 
@@ -60,11 +60,17 @@ check: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Fails if a best time is a quarter worse than in this machine's last `make bench-baseline`.
 bench: setup
-	$(BIN)/pytest -q -s benchmarks
+	$(BIN)/pytest -q benchmarks \
+	  $(if $(wildcard .benchmarks/*/*.json),--benchmark-compare --benchmark-compare-fail min:25%)
 
 bench-baseline: setup
-	$(BIN)/pytest -q -s benchmarks --save-baseline
+	$(BIN)/pytest -q benchmarks --benchmark-save baseline
+
+# Each benchmark once, small and untimed, so that none rots.
+bench-once: setup
+	$(BIN)/pytest -q benchmarks --benchmark-disable
 
 docs: setup
 	$(BIN)/python docs/generate.py

@@ -1,62 +1,50 @@
-"""Speeds are kept as ratios within one run, which a busy machine moves far less than times.
+"""pytest-benchmark times our side of each benchmark. Its ratio to a peer goes in `extra_info`."""
 
-A ratio still moves with the CPU. So it is held closely to a baseline from this CPU: the saved one,
-or else this checkout's first run, which is itself held loosely to the saved one.
-"""
-
-import json
-import zlib
-from pathlib import Path
+import math
 
 import pytest
-from timing import cpu_name
+from timing import fastest_s
 
-BASELINE = Path(__file__).with_name("baseline.json")
-SAVED = json.loads(BASELINE.read_bytes())
-CPU = cpu_name()
-SAVED_HERE = {
-    name: ratio
-    for name, ratio in SAVED["ratios"].items()
-    if SAVED["cpu"] == CPU and name not in SAVED.get("from_another_cpu", ())
-}
-SAME_CPU = 1.25  # a ratio may be this many times worse than its baseline
-FIRST_RUN = f"benchmarks/{zlib.crc32(CPU.encode() + BASELINE.read_bytes())}"  # in pytest's cache
-MEASURED = {}
-
-
-def pytest_addoption(parser):
-    parser.addoption("--save-baseline", action="store_true", help="keep this run's ratios")
+MOST_PEER_ROUNDS = 15
 
 
 @pytest.fixture
-def hold_to(pytestconfig):
-    """Fails if a ratio has regressed. Its target is only reported."""
-
-    def hold_to(name, ratio, at_least=None, at_most=None, other_cpu=2):
-        """`other_cpu` is how many times worse another CPU alone could make the ratio."""
-        first_run = pytestconfig.cache.get(FIRST_RUN, {})
-        own, kept = (first_run | SAVED_HERE).get(name), float(f"{ratio:.3g}")
-        before, allowed = (own, SAME_CPU) if own else (SAVED["ratios"].get(name), other_cpu)
-        sign, target = (1, at_least) if at_most is None else (-1, at_most)
-        is_met = sign * ratio >= sign * target
-        MEASURED[name] = kept, before, f"{'≥' if sign > 0 else '≤'} {target}", is_met
-        if pytestconfig.getoption("--save-baseline"):
-            return
-        is_kept = not before or sign * ratio >= sign * before / allowed**sign
-        assert is_kept, f"{name} has gone from {before} to {kept}"
-        if not own:
-            pytestconfig.cache.set(FIRST_RUN, first_run | {name: kept})
-
-    return hold_to
+def sized(benchmark):
+    """The full size, or a small one under `--benchmark-disable`, which only shows that it runs."""
+    return lambda full, small: full if benchmark.enabled else small
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("ratio, baseline and target")
-    for name, (ratio, before, target, is_met) in MEASURED.items():
-        verdict = "" if is_met else "missed"
-        terminalreporter.line(f"{ratio:7} {before or '-':>7} {target:>7} {verdict:7} {name}")
-    if config.getoption("--save-baseline"):
-        ratios = SAVED["ratios"] | {name: ratio for name, (ratio, *_) in MEASURED.items()}
-        others = [name for name in ratios if name not in MEASURED and name not in SAVED_HERE]
-        content = {"cpu": CPU, "ratios": ratios, "from_another_cpu": others}
-        BASELINE.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", "utf-8")
+@pytest.fixture
+def best_s(benchmark):
+    """Benchmarks `ours`, then times its peers by the same clock. Gives each one's best round."""
+
+    def best_s(ours, *peers):
+        benchmark(ours)
+        if benchmark.disabled:
+            return [math.nan, *fastest_s(*peers, rounds=1)]
+        found = benchmark.stats
+        rounds = min(found["rounds"], MOST_PEER_ROUNDS)
+        return [found["min"], *fastest_s(*peers, rounds=rounds, clock=found.options["timer"])]
+
+    return best_s
+
+
+@pytest.fixture
+def keep(benchmark, record_property):
+    """Keeps a figure with the results. Only times are compared, so others need a bound."""
+
+    def keep(name, value, at_most=None):
+        if benchmark.enabled:
+            benchmark.extra_info[name] = float(value)
+            record_property(name, value)
+            assert at_most is None or value <= at_most, name
+
+    return keep
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    if kept := [(report.head_line, *own) for report in reports for own in report.user_properties]:
+        terminalreporter.section("beside peers")
+        for test, name, value in kept:
+            terminalreporter.line(f"{value:12,.3f}  {test}: {name}")

@@ -3,18 +3,22 @@ import sys
 import networkx
 import numpy as np
 import pytest
-from timing import fastest_s, peak_mb
+from timing import peak_mb
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ranwm.adhoc.policies import load_policy, run_policy
 from ranwm.runtime.parallel.local import torch_threads
 
-MANET = AdHocScenario.load("manet").replace(rounds=100)
+MANET = AdHocScenario.load("manet")
 THREE_ROUNDS = """
 from ransim_fast.adhoc import AdHocScenario
 from ranwm.adhoc.policies import run_policy
 run_policy("{}", AdHocScenario.load("manet").replace(rounds=3).with_nodes({}), range({}))
 """
+
+
+def three_rounds_mb(policy, nodes, episodes):
+    return peak_mb(sys.executable, "-c", THREE_ROUNDS.format(policy, nodes, episodes))
 
 
 def networkx_rounds(scenario):
@@ -34,31 +38,30 @@ def networkx_rounds(scenario):
 
 
 @pytest.mark.parametrize("nodes", [50, 1000])
-def test_lowest_id_beside_networkx(hold_to, nodes):
-    scenario, episodes = MANET.with_nodes(nodes), 2000 // nodes
-    theirs_s, batch_s = fastest_s(
-        lambda: networkx_rounds(scenario),
+def test_lowest_id_beside_networkx(best_s, keep, sized, nodes):
+    scenario, episodes = MANET.replace(rounds=sized(100, 2)).with_nodes(nodes), 2000 // nodes
+    batch_s, theirs_s = best_s(
         lambda: run_policy("lowest-id", scenario, range(episodes)),
-        rounds=3,
+        lambda: networkx_rounds(scenario),
     )
-    ours_s = batch_s / episodes
-    print(f"{nodes} nodes: {ours_s * 1e4:.1f} µs a round, and NetworkX {theirs_s * 1e4:.0f} µs")
-    hold_to(f"NetworkX round ÷ ours at {nodes} nodes", theirs_s / ours_s, at_least=20)
+    keep("µs a round", 1e6 * batch_s / episodes / scenario.max_rounds)
+    keep("speed ÷ NetworkX's", theirs_s * episodes / batch_s)
 
 
 @pytest.mark.parametrize("name", ["lowest-id", "wm-cluster"])
-def test_scaling_from_100_to_1000_nodes(hold_to, name):
+def test_1000_nodes_beside_100(benchmark, best_s, keep, sized, name):
     """Both batches hold equally many nodes, so Python's overhead flatters neither."""
-    policy = load_policy(name)
+    policy, scenario = load_policy(name), MANET.replace(rounds=sized(100, 2))
     with torch_threads(1):
-        small_s, large_s = fastest_s(
-            lambda: run_policy(policy, MANET.with_nodes(100), range(20)),
-            lambda: run_policy(policy, MANET.with_nodes(1000), range(2)),
+        large_s, small_s = best_s(
+            lambda: run_policy(policy, scenario.with_nodes(1000), range(2)),
+            lambda: run_policy(policy, scenario.with_nodes(100), range(20)),
         )
-    print(f"{name}: {large_s * 5:.2f} µs a node-round at 1,000 nodes")
-    hold_to(f"{name} time per node at 1,000 ÷ at 100", large_s / small_s, at_most=2)
-    idle, small, large = (
-        peak_mb(sys.executable, "-c", THREE_ROUNDS.format(name, nodes, episodes))
-        for nodes, episodes in ((100, 1), (100, 4000), (1000, 400))
-    )
-    hold_to(f"{name} memory per node at 1,000 ÷ at 100", (large - idle) / (small - idle), at_most=2)
+    keep("µs a node-round", 1e6 * large_s / 2000 / scenario.max_rounds)
+    keep("time per node ÷ at 100 nodes", large_s / small_s)
+    idle_mb = three_rounds_mb(name, 100, 1)
+    if benchmark.enabled:
+        small_mb, large_mb = three_rounds_mb(name, 100, 4000), three_rounds_mb(name, 1000, 400)
+        keep(
+            "memory per node ÷ at 100 nodes", (large_mb - idle_mb) / (small_mb - idle_mb), at_most=2
+        )

@@ -20,7 +20,7 @@ CONTROLS = [f"{own}_{what}" for what in ("prb", "scheduler") for own in ("embb",
 FOLDS = 5
 
 
-def tree_errors(schema, training, held_out):
+def tree_errors(schema, training, held_out, iterations):
     """A default model for each target and row ahead, on all the history and all five controls."""
 
     def inputs_and_truth(path):
@@ -30,7 +30,7 @@ def tree_errors(schema, training, held_out):
         return np.hstack([part.reshape(len(part), -1) for part in parts]), ahead
 
     (x, y), (new_x, new_y) = inputs_and_truth(training), inputs_and_truth(held_out)
-    trees = HistGradientBoostingRegressor(random_state=0)
+    trees = HistGradientBoostingRegressor(max_iter=iterations, random_state=0)
     return {
         name: [
             trees.fit(x, y[:, t, k]).predict(new_x) - new_y[:, t, k] for t in range(FORECAST_ROWS)
@@ -40,20 +40,25 @@ def tree_errors(schema, training, held_out):
 
 
 @pytest.mark.skipif(not os.environ.get("RANWM_PUBLIC_DATA"), reason="needs RANWM_PUBLIC_DATA")
-def test_held_out_runs_beside_boosted_trees(hold_to, tmp_path):
+def test_fitting_beside_boosted_trees(benchmark, keep, sized, tmp_path):
+    """Each round fits one fold. Only our fit is timed."""
     table = pl.read_csv(Path(os.environ["RANWM_PUBLIC_DATA"]) / "explora" / "kpis.csv")
     runs = table.select("traffic", "run").unique().sort("traffic", "run")["run"].to_list()
-    training, held_out, rows = tmp_path / "training.csv", tmp_path / "held-out.csv", []
-    for fold in range(FOLDS):
-        is_held_out = pl.col("run").is_in(runs[fold::FOLDS])
-        table.filter(~is_held_out).write_csv(training)
-        table.filter(is_held_out).write_csv(held_out)
-        out = tmp_path / str(fold)
-        fit(training, "time", CONTROLS, TARGETS, out, ["run"], ["traffic", "embb_users"])
-        ours, trees = (
-            score(out, held_out),
-            tree_errors(load_model(out)[0].schema, training, held_out),
-        )
+    outs, rows = [], []
+
+    def split():
+        outs.append(out := tmp_path / str(len(outs)))
+        is_held_out = pl.col("run").is_in(runs[(len(outs) - 1) % FOLDS :: FOLDS])
+        table.filter(~is_held_out).write_csv(training := out.with_suffix(".training.csv"))
+        table.filter(is_held_out).write_csv(out.with_suffix(".held-out.csv"))
+        roles = ["run"], ["traffic", "embb_users"]
+        return (training, "time", CONTROLS, TARGETS, out, *roles), {"steps": sized(None, 5)}
+
+    benchmark.pedantic(fit, setup=split, rounds=FOLDS)
+    for out in outs[:FOLDS]:
+        training, held_out = out.with_suffix(".training.csv"), out.with_suffix(".held-out.csv")
+        ours = score(out, held_out)
+        trees = tree_errors(load_model(out)[0].schema, training, held_out, sized(100, 2))
         for name, own in ours["targets"].items():
             theirs = {
                 "trees_rmse": np.square(trees[name]).mean() ** 0.5,
@@ -70,7 +75,6 @@ def test_held_out_runs_beside_boosted_trees(hold_to, tmp_path):
     with pl.Config(tbl_cols=20, tbl_width_chars=160, float_precision=3):
         print(folds.sort("target", maintain_order=True), pooled)
     for row in pooled.iter_rows(named=True):
-        assert 0.85 <= row["coverage90"] <= 0.95
-        hold_to(
-            f"{row['target']} RMSE ÷ boosted trees'", row["rmse"] / row["trees_rmse"], at_most=1
-        )
+        name = row["target"]
+        keep(f"{name}: RMSE ÷ boosted trees'", row["rmse"] / row["trees_rmse"], at_most=1.1)
+        keep(f"{name}: |coverage − 0.9|", abs(row["coverage90"] - 0.9), at_most=0.05)

@@ -6,7 +6,6 @@ import time
 
 import pytest
 from test_ran import NOMINAL
-from timing import fastest_s
 
 import ranwm
 from ransim_fast import Simulator
@@ -17,8 +16,9 @@ from ranwm.runtime.parallel.local import torch_threads
 STEPS = 20
 
 
+@pytest.mark.benchmark(timer=time.process_time)
 @pytest.mark.parametrize("cells", [3, 57])
-def test_a_step_beside_its_decision(hold_to, cells):
+def test_a_step_beside_its_decision(best_s, keep, cells):
     """A decision in every step, from the model's proposal, with every field reported."""
     scenario = NOMINAL.replace(network={"cells": cells})
     controller = ranwm.load_controller("causal-any")
@@ -29,15 +29,12 @@ def test_a_step_beside_its_decision(hold_to, cells):
     lines = (json.dumps({"period_s": 1, "kpis": kpis}) + "\n").encode() * STEPS
 
     with torch_threads(1):
-        decision_s, step_s, line_s = fastest_s(
-            lambda: [controller.act(state, history) for _ in range(STEPS)],
+        step_s, decision_s, line_s = best_s(
             lambda: [loop.step(kpis, 1) for _ in range(STEPS)],
+            lambda: [controller.act(state, history) for _ in range(STEPS)],
             lambda: list(answers(loop, io.BytesIO(lines))),
-            clock=time.process_time,
         )
     assert not loop.handed_over.all()
-    print(
-        f"{cells} cells: a decision {1e3 * decision_s / STEPS:.2f} ms, a step "
-        f"{1e3 * step_s / STEPS:.2f} ms, a line of serve {1e3 * line_s / STEPS:.2f} ms"
-    )
-    hold_to(f"Loop step ÷ its decision at {cells} cells", step_s / decision_s, at_most=1.3)
+    for name, own_s in (("decision", decision_s), ("step", step_s), ("line of serve", line_s)):
+        keep(f"ms a {name}", 1e3 * own_s / STEPS)
+    keep("time ÷ its decision's", step_s / decision_s)

@@ -1,84 +1,58 @@
 """A whole step of training, from drawing the batch to the update, beside its matrix products."""
 
+import tempfile
 import time
 
 import numpy as np
 import polars as pl
 import pytest
 import torch
-from timing import RANWM, fastest_s, peak_mb
-from torch.utils._python_dispatch import TorchDispatchMode
+from timing import RANWM, peak_mb
 
 from ranwm.adhoc.collect import collect as adhoc_collect
 from ranwm.adhoc.model import fitting as adhoc_training
 from ranwm.adhoc.train import train as adhoc_train
 from ranwm.collect import collect
 from ranwm.learning import loop
-from ranwm.learning.products import quick_float32
 from ranwm.logs.fit import fit as logs_fit
 from ranwm.logs.model import training as logs_training
 from ranwm.ran.specialists import training
 from ranwm.train import train
 
-STEPS, ROUNDS = 10, 5
 MOST_MEMBERS = 32
-PRODUCTS = ("mm", "bmm", "addmm", "baddbmm")
-
-
-class Shapes(TorchDispatchMode):
-    """Of the products with weights. Tiny ones, as in attention, would flatter the ratio."""
-
-    def __init__(self):
-        super().__init__()
-        self.factors = []
-
-    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
-        if operation.overloadpacket.__name__ in PRODUCTS:
-            left, right = arguments[-2:]
-            if left.ndim < 3 or len(left) <= MOST_MEMBERS:
-                self.factors.append((left.shape, right.shape, left.dtype))
-        return operation(*arguments, **options or {})
+PRODUCTS = ("aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm")
 
 
 class Measured(Exception):
     pass
 
 
-def measure(parameters, loss_at, steps, *others, **options):
-    """Stands in for the first `fit` of a verb, and ends the verb."""
-
-    def fit(count):
-        loop.fit(parameters, loss_at, count, *others, **options)
-
-    with Shapes() as shapes:
-        fit(1)
-    plain = [(torch.randn(left), torch.randn(right)) for left, right, _ in shapes.factors]
-    own = [
-        (left.to(dtype), right.to(dtype))
-        for (left, right), (*_, dtype) in zip(plain, shapes.factors, strict=True)
-    ]
-
-    def multiply(factors, precision):
-        with quick_float32(False):
-            torch.set_float32_matmul_precision(precision)
-            for left, right in factors * STEPS:
-                left @ right
-
-    training_s, plain_s, *own_s = fastest_s(
-        lambda: fit(STEPS),
-        lambda: multiply(plain, "highest"),
-        lambda: multiply(own, "highest"),
-        lambda: multiply(own, "medium"),  # by oneDNN, where float32 would go to MKL
-        rounds=ROUNDS,
-        clock=time.process_time,
-    )
-    flops = sum(2 * left.numel() * right.shape[-1] for left, right in plain)
-    raise Measured(STEPS * flops, training_s, min(own_s), plain_s)
+def factors_in(work):
+    """Of its products with weights. Tiny ones, as in attention, would flatter the ratio."""
+    with torch.profiler.profile(record_shapes=True) as profile:
+        work()
+    factors = []
+    for event in profile.events():
+        if event.name in PRODUCTS and getattr(event.cpu_parent, "name", "") not in PRODUCTS:
+            shapes = event.input_shapes[1:3] if "add" in event.name else event.input_shapes[:2]
+            dtype = torch.bfloat16 if "BFloat16" in event.input_dtypes[1] else torch.float32
+            if len(shapes[0]) < 3 or shapes[0][0] <= MOST_MEMBERS:
+                factors.append([torch.randn(shape, dtype=dtype) for shape in shapes])
+    return factors
 
 
-def start(name, folder):
+def multiply(factors, precision):
+    """In float32, `ieee` goes to MKL and `bf16` to oneDNN."""
+    matmul = torch.backends.mkldnn.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, precision
+    for left, right in factors:
+        left @ right
+    matmul.fp32_precision = before
+
+
+def start(name, folder, sized):
     if name == "G-RSSM":
-        adhoc_collect(12, folder / "data")
+        adhoc_collect(sized(12, 2), folder / "data")
         adhoc_train(folder / "data", folder / "out", threads=1)
     elif name == "logs":
         rng = np.random.default_rng(0)
@@ -87,35 +61,51 @@ def start(name, folder):
         log.write_csv(folder / "log.csv")
         logs_fit(folder / "log.csv", "time", ["prb"], ["mbps"], folder / "out", threads=1)
     else:
-        collect(40, folder / "data", branches=16)
+        collect(sized(40, 2), folder / "data", branches=16)
         train([folder / "data"], name, folder / "out", threads=1)
 
 
+@pytest.mark.benchmark(timer=time.process_time)
 @pytest.mark.parametrize("name", ["obs", "latent", "causal", "G-RSSM", "logs"])
-def test_flop_rate_beside_plain_products(hold_to, monkeypatch, tmp_path, name):
+def test_steps_beside_their_products(best_s, keep, sized, monkeypatch, tmp_path, name):
+    steps = sized(10, 1)
+
+    def measure(parameters, loss_at, _, *others, **options):
+        """Stands in for the first `fit` of a verb, and ends the verb."""
+
+        def fit(count):
+            loop.fit(parameters, loss_at, count, *others, **options)
+
+        own = factors_in(lambda: fit(1))
+        plain = [(left.float(), right.float()) for left, right in own]
+        training_s, plain_s, *own_s = best_s(
+            lambda: fit(steps),
+            lambda: multiply(plain * steps, "ieee"),
+            lambda: multiply(own * steps, "ieee"),
+            lambda: multiply(own * steps, "bf16"),
+        )
+        flops = sum(2 * left.numel() * right.shape[-1] for left, right in own)
+        assert flops
+        keep("ms a step", 1e3 * training_s / steps)
+        keep("GFLOP/s", steps * flops / training_s / 1e9)
+        keep("FLOP rate ÷ its products'", min(own_s) / training_s)
+        keep("FLOP rate ÷ plain float32 products'", plain_s / training_s)
+        raise Measured
+
     for module in (training, adhoc_training, logs_training):
         monkeypatch.setattr(module, "fit", measure)
     monkeypatch.setattr(loop, "_save", lambda *_: None)
-    with pytest.raises(Measured) as measured:
-        start(name, tmp_path)
-    flops, training_s, products_s, plain_s = measured.value.args
-    print(
-        f"{name}: {1e3 * training_s / STEPS:.1f} ms a step, {flops / training_s / 1e9:.0f} GFLOP/s"
-    )
-    # Matrix units differ far more from one CPU to the next than anything else does.
-    own = f"{name}: FLOP rate of training ÷ its products'"
-    hold_to(own, products_s / training_s, at_least=0.5, other_cpu=8)
-    if name in training.TRAININGS:  # if these lost bfloat16, the first ratio would only improve
-        plain = f"{name}: FLOP rate of training ÷ plain float32 products'"
-        hold_to(plain, plain_s / training_s, at_least=0.5, other_cpu=8)
+    with pytest.raises(Measured):
+        start(name, tmp_path, sized)
 
 
-def test_memory_with_five_times_the_data(hold_to, tmp_path):
-    peaks_mb = []
-    for episodes in (100, 500):
-        collect(episodes, data := tmp_path / f"data-{episodes}", branches=16)
-        line = f"train --model causal --steps 100 --threads 1 --data {data} --out {data}-model"
-        peaks_mb.append(peak_mb(RANWM, *line.split()))
-    few_mb, many_mb = peaks_mb
-    print(f"train: {few_mb:.0f} and {many_mb:.0f} MB")
-    hold_to("train: memory for 500 episodes ÷ 100", many_mb / few_mb, at_most=1.1, other_cpu=1.25)
+def test_500_episodes_beside_100(benchmark, keep, sized, tmp_path):
+    def training_on(episodes):
+        collect(episodes, data := tmp_path / str(episodes), branches=16)
+        line = f"train --model causal --steps {sized(100, 1)} --threads 1 --data {data}"
+        return lambda: peak_mb(RANWM, *line.split(), "--out", tempfile.mkdtemp(dir=tmp_path))
+
+    many_mb = benchmark.pedantic(training_on(sized(500, 2)), rounds=3)
+    keep("peak MB", many_mb)
+    if benchmark.enabled:
+        keep("memory ÷ that of 100", many_mb / training_on(100)(), at_most=1.25)

@@ -1,7 +1,4 @@
 import math
-import os
-import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -9,18 +6,6 @@ import time
 from pathlib import Path
 
 RANWM = Path(sys.executable).with_name("ranwm")
-# With these, torch and NumPy run as on an older CPU.
-ISA_LIMITS = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "NPY_DISABLE_CPU_FEATURES")
-
-
-def cpu_name():
-    """With its family and model on Linux, as virtual machines give many CPUs one name."""
-    info = Path("/proc/cpuinfo")
-    text = info.read_text() if info.exists() else ""
-    parts = re.findall(r"^(?:cpu family|model|model name|CPU part)\s*: (.*)", text, re.MULTILINE)
-    name = " ".join(dict.fromkeys(parts)) or platform.processor()
-    limits = "".join(f", {key}={os.environ[key]}" for key in ISA_LIMITS if key in os.environ)
-    return f"{platform.machine()} {name}, {os.cpu_count()} cores{limits}"
 
 
 def fastest_s(*works, rounds=5, clock=time.perf_counter):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+UV = Path(sys.executable).with_name("uv")  # it links cached packages, where pip unpacks them anew
 
 
 def call(*words, **options):
@@ -31,13 +32,11 @@ def test_the_wheel_has_its_types_and_nothing_stray(built):
 
 @pytest.mark.parametrize("source", ["*.whl", "*.tar.gz", "git"])
 def test_the_demo_runs(built, source, tmp_path):
-    call(sys.executable, "-m", "venv", tmp_path / "env")
+    call(UV, "venv", "-q", "--python", sys.executable, env := tmp_path / "env")
     wanted = f"git+{ROOT.as_uri()}" if source == "git" else next(built.glob(source))
-    call(tmp_path / "env/bin/pip", "install", "-q", "-c", ROOT / "requirements.txt", wanted)
+    call(UV, "pip", "install", "-q", "--python", env, "-c", ROOT / "requirements.txt", wanted)
     clean = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}}
-    found = json.loads(
-        call(tmp_path / "env/bin/ranwm", "demo", "--episodes", "2", "--json", **clean)
-    )
+    found = json.loads(call(env / "bin/ranwm", "demo", "--episodes", "2", "--json", **clean))
     assert found["controllers"]["causal-cell"]["gain"] > 0 and (tmp_path / found["page"]).exists()
     line = "adhoc evaluate --policies wm-cluster --episodes 1 --duration-s 5"
-    assert b"wm-cluster" in call(tmp_path / "env/bin/ranwm", *line.split(), **clean)
+    assert b"wm-cluster" in call(env / "bin/ranwm", *line.split(), **clean)
