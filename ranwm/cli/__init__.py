@@ -7,7 +7,7 @@ import keyword
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -51,6 +51,31 @@ LOGS_VERBS = {
 GROUPS = {"adhoc": ADHOC_VERBS, "logs": LOGS_VERBS}
 
 
+@contextmanager
+def _failing_plainly() -> Iterator[None]:
+    try:
+        yield
+        print(end="", flush=True)  # or else a failure to write comes too late to be caught
+    except KeyboardInterrupt:
+        _fail("interrupted; the same command resumes whatever was being stored", status=130)
+    except BrokenPipeError:
+        _fail(None, status=141)  # as by SIGPIPE: the reader, such as `head`, has had enough
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+    except InputError as error:
+        _fail(error)
+
+
+def _fail(message: object, status: int = 2) -> NoReturn:
+    for stream, text in ((sys.stdout, ""), (sys.stderr, f"ranwm: {message}\n" if message else "")):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:  # Python would try again on leaving, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
+
+
+@_failing_plainly()
 def main(arguments: Sequence[str] | None = None) -> None:
     words = _own_arguments() if arguments is None else list(arguments)
     group, verbs = ["ranwm"], VERBS
@@ -65,13 +90,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print("ranwm", __version__)
     elif verb in verbs:
         name = verb + "_" * keyword.iskeyword(verb)
-        with _failing_plainly():
-            module = import_module(".".join([*group, name]))
+        module = import_module(".".join([*group, name]))
         run(getattr(module, name), module.show, rest, " ".join(group))
     else:
-        _fail(unknown("verb", verb, verbs))
+        raise unknown("verb", verb, verbs)
 
 
+@_failing_plainly()
 def run(
     function: Callable[..., dict[str, Any]],
     show: Callable[[dict[str, Any]], None],
@@ -80,15 +105,15 @@ def run(
 ) -> None:
     """Call `function` with flags made from its signature, and print what it returns."""
     words = _own_arguments() if arguments is None else arguments
-    with _failing_plainly():
-        positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
-        show = _print_json if named.pop("json", False) else show
-        try:
-            with progress.shown():
-                result = function(*positional, **named)
-        except Unwritten as error:
+    positional, named = flags.parse(function, words, f"{group} {function.__name__.rstrip('_')}")
+    show = _print_json if named.pop("json", False) else show
+    try:
+        with progress.shown():
+            result = function(*positional, **named)
+    except Unwritten as error:
+        with suppress(OSError):  # a full disk may stop this too, and the file is the news
             show(error.result)
-            raise
+        raise
     show(result)
 
 
@@ -104,20 +129,3 @@ def _own_arguments() -> list[str]:
     # By default torch's threads spin for so long that one busy core slows training manyfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     return sys.argv[1:]
-
-
-@contextmanager
-def _failing_plainly() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        _fail("interrupted; the same command resumes whatever was being stored", status=130)
-    except OSError as error:
-        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}")
-    except InputError as error:
-        _fail(error)
-
-
-def _fail(message: object, status: int = 2) -> NoReturn:
-    print(f"ranwm: {message}", file=sys.stderr)
-    sys.exit(status)

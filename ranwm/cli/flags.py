@@ -12,6 +12,9 @@ from ransim_fast.errors import InputError, unknown
 
 
 class Parser(argparse.ArgumentParser):
+    def print_help(self, file: object = None) -> None:
+        print(self.format_help(), end="", flush=True)  # argparse would hide a failure to write
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 

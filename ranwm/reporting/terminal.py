@@ -17,8 +17,10 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     console = Console(markup=False, emoji=False, highlight=False)  # users' names stay text
     if not console.is_terminal:
         console.width = 200
-    console.print(title, style="bold")
-    console.print(table)
+    with console.capture() as drawn:  # rich would end the program itself on a closed pipe
+        console.print(title, style="bold")
+        console.print(table)
+    print(drawn.get(), end="")
 
 
 def number(value: float | None, style: str = ".2f") -> str:
