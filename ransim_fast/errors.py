@@ -1,7 +1,8 @@
 """The one error that means "the input was wrong", and helpers that word it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 
@@ -10,6 +11,15 @@ RULE_RAISED, RULE_NOT_FINITE = 1, 2  # how a user's rule can fail, as the engine
 
 class InputError(ValueError):
     """A mistake in a user's file, flag or argument. The message names the cause."""
+
+
+@contextmanager
+def blamed(file: object) -> Iterator[None]:
+    """Puts a file's name before any message about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:

@@ -10,7 +10,7 @@ import numpy as np
 from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.trace_formats import read_paths
 from ransim_fast.adhoc.trace_units import NodePath, Units, refuse_unlikely
-from ransim_fast.errors import InputError, refuse_past, whole_number
+from ransim_fast.errors import blamed, refuse_past, whole_number
 
 MAX_NODE_SECONDS = 30_000_000
 
@@ -33,15 +33,13 @@ class Trace:
 
         Units that are not stated are checked against the speeds, and against `range_m` if given.
         """
-        try:
+        with blamed(path):
             paths, known = read_paths(Path(path), Units.parse(units))
             refuse_unlikely(paths, known, range_m)
             if duration_s is None:
                 duration_s = _last_second(paths)
             seconds = np.arange(whole_number("duration_s", duration_s, 0, 10**6) + 1)
             refuse_past("node-seconds", len(paths) * len(seconds), MAX_NODE_SECONDS)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
         position_m = np.empty((len(seconds), len(paths), 3))
         present = np.ones(position_m.shape[:2], bool)
         for node, (points, stays) in enumerate(paths):

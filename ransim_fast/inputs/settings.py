@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import msgspec
 
-from ransim_fast.errors import InputError, unknown
+from ransim_fast.errors import InputError, blamed, unknown
 
 MAX_FILE_BYTES = 1 << 20
 
@@ -133,10 +133,8 @@ def load_file[SectionT: Section](
     if not isinstance(source, str | os.PathLike) or "\0" in str(source):
         raise InputError(f"a scenario is a preset's name, a path or a scenario, not {source!r}")
     first = locate(os.fspath(source), Path())
-    try:
+    with blamed(source):
         return section.from_dict(read(first, ()))
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
 
 
 def _checked(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:

@@ -4,6 +4,7 @@ from typing import Annotated as A
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from ransim_fast.inputs.settings import Section, about, bounded, stated
 
@@ -11,6 +12,7 @@ LinkPoint = tuple[
     A[float, bounded(-40, 80, "SINR in dB")], A[float, bounded(0, 100, "efficiency in bit/s/Hz")]
 ]
 LINK_MEANING = "curve of efficiency against SINR; or a list of [SINR in dB, bit/s/Hz] pairs"
+PRBS_MEANING = "of the carrier; lte then uses all, and not just whole groups as ns-3 does"
 SHANNON = {"efficiency_scale": 0.75, "min_efficiency": 0.25, "max_efficiency": 6.0}
 AS_TABULATED = {"efficiency_scale": 1.0, "min_efficiency": 0.0, "max_efficiency": 100.0}
 
@@ -21,6 +23,8 @@ class Radio(Section, frozen=True):
     shadowing: A[bool, about("correlated log-normal shadowing")] = False
     carrier_ghz: A[float, bounded(0.5, 100, "carrier frequency")] = 3.5
     bandwidth_mhz: A[float, bounded(0.1, 1e4, "bandwidth of every cell")] = 20.0
+    # Left out of a stored scenario while unset, so that its text and digests stay as they were.
+    prbs: A[int, bounded(1, 50_000, PRBS_MEANING)] | UnsetType = UNSET
     power_dbm: A[float, bounded(-50, 80, "full transmit power")] = 30.0
     noise_dbm: A[float, bounded(-150, 0, "noise over the whole band")] = -94.0
     link: A[Literal["shannon", "lte"] | tuple[LinkPoint, ...], about(LINK_MEANING)] = "shannon"

@@ -1,5 +1,6 @@
 """A radio link: its curve of spectral efficiency against SINR, its slots and retransmissions."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +62,15 @@ def timing_of(radio: Radio) -> Timing:
 
 
 def _block_groups(radio: Radio) -> tuple[int, float]:
-    """How many groups of PRBs an LTE carrier has, and the share of its width that they fill."""
-    prbs = LTE_PRBS.get(radio.bandwidth_mhz, radio.bandwidth_mhz / PRB_MHZ)
+    """How many groups of PRBs an LTE carrier has, and the share of its width that they fill.
+
+    The standard keeps a short last group. ns-3 drops it, and so do we unless the PRBs are stated.
+    """
+    usual = LTE_PRBS.get(radio.bandwidth_mhz, radio.bandwidth_mhz / PRB_MHZ)
+    prbs = radio.prbs if isinstance(radio.prbs, int) else usual
     size = 1 + sum(prbs > most for most in (10, 26, 63))  # TS 36.213, 7.1.6.1
+    if radio.prbs:
+        return math.ceil(prbs / size), prbs * PRB_MHZ / radio.bandwidth_mhz
     groups = max(int(prbs // size), 1)
     is_standard = radio.bandwidth_mhz in LTE_PRBS
     return groups, groups * size * PRB_MHZ / radio.bandwidth_mhz if is_standard else 1

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 import msgspec
 
 from ransim_fast._core.engine import SIZES
-from ransim_fast.errors import InputError, unknown
+from ransim_fast.errors import InputError, blamed, unknown
 from ransim_fast.fields import Layout, layout_of
 from ransim_fast.inputs.settings import Section, about, load_file, merge, nest, read_toml
 from ransim_fast.radio import links
 from ransim_fast.radio.keys import Radio
 from ransim_fast.scenario import sections
 from ransim_fast.scenario.arrivals import file_digest
-from ransim_fast.scenario.checks import check_radio, check_slices
+from ransim_fast.scenario.checks import check_carrier, check_radio, check_slices
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")  # the study's
@@ -49,12 +49,18 @@ class Scenario(Section, frozen=True, kw_only=True):
         """A preset by name, or a TOML file by path."""
         if isinstance(source, Scenario):
             return source
-        return load_file(cls, source, _read_presets(), _default_parent, _apply)
+        scenario = load_file(cls, source, _read_presets(), _default_parent, _apply)
+        with blamed(source):
+            check_carrier(scenario.radio)
+        return scenario
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
         """A changed copy: `replace({"slices.xr.load": 2})` or `replace(network={"cells": 7})`."""
         own = self.to_dict()
-        return self.from_dict(_apply(own, nest({**(changes or {}), **tables}, own), Path()))
+        new = self.from_dict(_apply(own, nest({**(changes or {}), **tables}, own), Path()))
+        if (new.radio.link, new.radio.bandwidth_mhz) != (self.radio.link, self.radio.bandwidth_mhz):
+            check_carrier(new.radio)
+        return new
 
     def portable(self) -> Scenario:
         """A copy that knows its traces by name and digest, and not by where they lie."""

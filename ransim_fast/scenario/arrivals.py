@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ransim_fast._core.engine import SIZES
-from ransim_fast.errors import InputError
+from ransim_fast.errors import InputError, blamed
 from ransim_fast.scenario.sections import TrafficTrace
 lazy from ransim_fast.inputs import tables
 
@@ -87,10 +87,8 @@ def arrivals_of(trace: TrafficTrace) -> Arrivals:
     if (content := content_of(trace)) not in HELD:
         if trace.sha256 != file_digest(Path(trace.file)):
             raise InputError(f"{trace.file} is not the file that the scenario was made with")
-        try:
+        with blamed(trace.file):
             HELD[content] = _read(trace)
-        except InputError as error:
-            raise InputError(f"{trace.file}: {error}") from None
     return HELD[content]
 
 

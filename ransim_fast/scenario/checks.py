@@ -82,6 +82,16 @@ def check_radio(radio: Radio) -> None:
             raise InputError("radio.link must list [SINR in dB, bit/s/Hz] pairs, by rising SINR")
         if not any(efficiency for _, efficiency in radio.link):
             raise InputError("radio.link has no efficiency above zero")
+    fitting = radio.bandwidth_mhz / links.PRB_MHZ
+    if (
+        radio.link == "lte"
+        and isinstance(radio.prbs, int)
+        and not 0.85 <= radio.prbs / fitting <= 1.11
+    ):
+        raise InputError(
+            f"radio.prbs is {radio.prbs}, but {radio.bandwidth_mhz:g} MHz of LTE has "
+            f"{links.LTE_PRBS.get(radio.bandwidth_mhz, round(fitting))}; set both keys to match"
+        )
     timing = links.timing_of(radio)
     if not timing.slot_s:
         if timing.block_error_rate:
@@ -94,6 +104,16 @@ def check_radio(radio: Radio) -> None:
         raise InputError(
             f"radio.retransmit_s must be 1 to {MAX_HARQ_SLOTS} whole slots of {timing.slot_s:g} s, "
             f"not {timing.retransmit_s:g} s"
+        )
+
+
+def check_carrier(radio: Radio) -> None:
+    """Of what a user describes. Stored scenarios, and those drawn for training, have any width."""
+    if radio.link == "lte" and not radio.prbs and radio.bandwidth_mhz not in links.LTE_PRBS:
+        raise InputError(
+            f"radio.bandwidth_mhz is {radio.bandwidth_mhz:g}, and LTE has "
+            f"{', '.join(map(str, links.LTE_PRBS))}. For 5G, choose another radio.link; to pool "
+            f"LTE carriers, state radio.prbs = {max(1, round(radio.bandwidth_mhz / links.PRB_MHZ))}"
         )
 
 

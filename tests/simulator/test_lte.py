@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import ALARMS, FILES, hold
 
-from ransim_fast import Scenario, Simulator
+from ransim_fast import InputError, Scenario, Simulator
 
 
 def served(slices, shares, seconds=20, seeds=(0,), **tables):
@@ -68,3 +68,37 @@ def test_a_light_user_goes_ahead_of_one_that_is_always_backlogged():
             light = airtime_s < 0.022
             ratios.append(np.median((own["radio_s"][light] - 0.003) / airtime_s[light]))
     assert len(ratios) > 5 and np.median(ratios) < 1.15  # equal sharing would give 2
+
+
+@pytest.mark.parametrize(
+    ("mhz", "prbs", "groups", "in_whole_groups"),
+    [(1.4, 6, 6, 6), (3, 15, 8, 14), (5, 25, 13, 24), (10, 50, 17, 48), (15, 75, 19, 72)],
+)
+def test_stated_prbs_keep_the_standards_short_last_group(mhz, prbs, groups, in_whole_groups):
+    radio = {"bandwidth_mhz": mhz, "prbs": prbs}
+    simulator, _ = served({"a": ALARMS | {"size_kbit": 0.01}}, [1], radio=radio)
+    per_job_s = simulator.totals().airtime_s.sum() / len(simulator.jobs)
+    assert per_job_s == pytest.approx(0.001 / groups, rel=0.01)
+    stated, unstated = (
+        served({"a": FILES}, [1], 2, radio=own)[0].totals().delivered_mbit.sum()
+        for own in (radio, {"bandwidth_mhz": mhz})
+    )
+    assert stated / unstated == pytest.approx(prbs / in_whole_groups, rel=1e-3)
+
+
+def test_a_width_that_lte_lacks_is_refused_unless_it_is_stored_or_its_prbs_are_stated(tmp_path):
+    (path := tmp_path / "wide.toml").write_text('[radio]\nlink = "lte"\nbandwidth_mhz = 100\n')
+    with pytest.raises(InputError, match=r"wide.toml: .*LTE has 1.4, 3, .*radio.prbs = 500"):
+        Scenario.load(path)
+    for preset, change in {"coloran": {"bandwidth_mhz": 40}, "factory": {"link": "lte"}}.items():
+        with pytest.raises(InputError, match="is 40, and LTE has"):
+            Scenario.load(preset).replace(radio=change)
+    with pytest.raises(InputError, match="10 MHz of LTE has 50"):
+        Scenario.load("coloran").replace(radio={"prbs": 100})
+
+    path.write_text(path.read_text() + "prbs = 500\n")
+    table = (pooled := Scenario.load(path)).to_dict()
+    del table["radio"]["prbs"]
+    stored = Scenario.from_dict(table).replace(control={"episode_s": 120})
+    assert stored.to_dict() == table
+    np.testing.assert_array_equal(*(Simulator(own, [0]).warmup for own in (pooled, stored)))

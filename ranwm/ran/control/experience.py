@@ -37,7 +37,7 @@ FREE_KEYS = (
     *("network.cells", "network.site_spacing_m", "cloud.round_trip_s"),
     *("control.notice_s", "control.horizon_s", "control.episode_s"),
     *("radio.model", "radio.line_of_sight", "radio.shadowing", "radio.carrier_ghz"),
-    *("radio.*_dbm", "radio.*efficiency*"),
+    *("radio.prbs", "radio.*_dbm", "radio.*efficiency*"),
     "slices.*.target_on_time",
     *(f"slices.*.{key}" for key in ("load", "nominal_jobs_per_s", "weight", "trace*")),
     *(f"slices.*.{key}" for key in ("session_s", "size_spread", "jitter_s", "activity", "spurt_s")),

@@ -46,6 +46,8 @@ def _unmodelled(scenario: Scenario) -> list[str]:
     if radio.bandwidth_mhz not in links.LTE_PRBS:
         widths = ", ".join(map(str, links.LTE_PRBS))
         causes.append(f"radio.bandwidth_mhz is {radio.bandwidth_mhz:g}, and LTE has {widths}")
+    if radio.prbs:
+        causes.append("it drops a short last group of PRBs, so it cannot take radio.prbs")
     stated = [key for key in OWN_LINK_KEYS if getattr(radio, f"stated_{key}") is not None]
     stated += [
         key
