@@ -47,14 +47,14 @@ def whatif(
         csv: A new file for the numbers, one to a row.
         time_unit: Of times that are plain numbers: s, ms, us, ns, min, h or days. `fit`'s if unset.
     """
-    fitted, manifest = load_model(model)
+    fitted, covered = load_model(model)
     refusals.require_sound(schema := fitted.schema)
     chosen = _parse([set] if isinstance(set, str) else set, schema)
     log = read_like(Path(file), schema, time_unit)
     end = _last_row(log, run, file)
     history = slice(end + 1 - HISTORY_ROWS, end + 1)
     past = log.values[history]
-    ahead = controls.rows_ahead(log, past[-1], chosen, manifest)
+    ahead = controls.rows_ahead(log, past[-1], chosen, covered)
     windows = np.stack([np.r_[past, ahead], np.r_[past, [past[-1]] * FORECAST_ROWS]])
     refusals.require_familiar(fitted, log, end)
     refusals.require_known_effect(fitted, *windows)

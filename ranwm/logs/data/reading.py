@@ -1,7 +1,6 @@
 """Reads a user's KPI table as a log."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from ransim_fast import InputError
-from ransim_fast.errors import require_distinct, unknown
+from ransim_fast.errors import blamed, require_distinct, unknown
 from ransim_fast.inputs import tables
 from ranwm.logs.data import cleaning
 from ranwm.logs.data.log import Log
@@ -45,7 +44,7 @@ def read_new(
     for name in as_text:
         if name not in (choices := [*roles["control"], *roles["context"]]):
             raise unknown("control or context column", name, choices)
-    with _blamed(path):
+    with blamed(path):
         columns = tuple(Column(name, role) for name, role in named)
         schema = Schema(time, tuple(run), columns, 0.0, gap_steps, time_unit and time_unit.lower())
         table = tables.read_table(path, schema.table_columns)
@@ -66,10 +65,9 @@ def read_new(
 
 def read_like(path: Path, schema: Schema, time_unit: str | None = None) -> Log:
     """Another log with the columns of a fitted one."""
-    with _blamed(path):
+    with blamed(path):
         table = tables.read_table(path, schema.table_columns)
-        # 0.2.0 knew fewer spellings of units, and fitted those logs in seconds.
-        steps_s = []
+        steps_s = []  # unless the unit is given, the model's step shows which of these it is
         for unit in [time_unit.lower()] if time_unit else [schema.time_unit, "s"]:
             values, times, _ = _ordered(table, schema, unit)
             ratio = (times.step_s or schema.step_s) / schema.step_s
@@ -80,14 +78,6 @@ def read_like(path: Path, schema: Schema, time_unit: str | None = None) -> Log:
             f"its rows are {steps_s[0]:.3g} s apart, but the model learned rows "
             f"{schema.step_s:.3g} s apart; if its times have another unit, give --time-unit"
         )
-
-
-@contextmanager
-def _blamed(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _column(table: tables.Table, name: str, role: Role, as_text: bool) -> Column:

@@ -1,7 +1,7 @@
 """Which settings of the controls a log covers, and so which a model may be asked about."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,30 +14,24 @@ FEWEST_CHANGES = 3  # of a control, to tell its effect from whatever else happen
 TOLERANCE = 1e-4  # of a control's spread
 
 
+class Covered(NamedTuple):
+    settings: list[list[float]]  # see `logged_settings`
+    changes: Callable[[Log], dict[str, list[list[float]]]]  # as `changes_seen`, for the log at hand
+
+
 def rows_ahead(
-    log: Log, last: np.ndarray, chosen: Mapping[int, list[float]], manifest: Mapping[str, Any]
+    log: Log, last: np.ndarray, chosen: Mapping[int, list[float]], covered: Covered
 ) -> np.ndarray:
     """The `last` row again with the `chosen` controls set, if the fitted log covers that."""
-    schema, by_row = (
-        log.schema,
-        [{k: v[t] for k, v in chosen.items()} for t in range(FORECAST_ROWS)],
-    )
-    ahead = np.stack([_with_ties_kept(schema, manifest["settings"], last, own) for own in by_row])
+    schema, changes = log.schema, covered.changes(log)
+    by_row = [{k: v[t] for k, v in chosen.items()} for t in range(FORECAST_ROWS)]
+    ahead = np.stack([_with_ties_kept(schema, covered.settings, last, own) for own in by_row])
     for place in schema.places("control"):
         column = schema.columns[place]
         if place not in chosen and ahead[0, place] == last[place]:
             covered_value(column, str(column.shown(last[place])))
-        if "changes" in manifest:
-            seen = manifest["changes"][column.name]
-            _require_seen_change(column, seen, np.r_[last[place], ahead[:, place]])
-        elif np.nanstd(log.values[:, place]) and _is_fixed_in_runs(log, place):
-            # 0.2.0 stored no changes, so the log at hand is the only evidence.
-            _require_seen_change(column, [], np.r_[last[place], ahead[:, place]])
+        _require_seen_change(column, changes[column.name], np.r_[last[place], ahead[:, place]])
     return ahead
-
-
-def _is_fixed_in_runs(log: Log, place: int) -> bool:
-    return not (np.abs(np.diff(log.values[:, place]))[np.diff(log.run) == 0] > 0).any()
 
 
 def logged_settings(schema: Schema, values: np.ndarray) -> list[list[float]]:

@@ -1,6 +1,5 @@
 """The fitted model of a log: each target's forecaster and intervals, and how they are stored."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
@@ -13,10 +12,12 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from ranwm.learning.weights import load_weights, save_weights, seeded
-from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema, plain_label
+from ranwm.logs.data.log import Log
+from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, WINDOW_ROWS, Schema, plain_label
+from ranwm.logs.model.controls import Covered
 from ranwm.logs.model.ensemble import Ensemble
 from ranwm.logs.model.familiar import UsualLevels, is_out_of_range
-from ranwm.logs.model.linear import linear_means
+from ranwm.logs.model.linear import fit_linear, linear_means
 from ranwm.runtime import files, storage
 
 KIND = "model of a log"
@@ -42,9 +43,8 @@ class LogModel:
     # (2, rows ahead, targets): from the mean to the ends of the 90% interval
     margins: np.ndarray
     fallback_margins: np.ndarray  # the same for `trend`
-    # A model that 0.2.0 stored has neither of these.
-    linear: np.ndarray | None = None
-    usual_levels: UsualLevels | None = None
+    linear: np.ndarray
+    usual_levels: UsualLevels
 
     def forecast(self, windows: np.ndarray) -> np.ndarray:
         """The mean and the ends of its 90% interval: (3, B, rows ahead, targets)."""
@@ -81,16 +81,14 @@ class LogModel:
     def is_unfamiliar(self, rows: np.ndarray) -> np.ndarray:
         """(..., targets): unlike any row that the model learned from."""
         found = is_out_of_range(self.schema, rows)[..., : len(self.forecasters)]
-        if self.usual_levels:
-            found |= self.usual_levels.is_unusual(self.schema, rows)
-        return found
+        return found | self.usual_levels.is_unusual(self.schema, rows)
 
     def _has_own_intervals(self) -> np.ndarray:
         return has_own_intervals(self.schema, self.forecasters)
 
     def _means_and_tails(self, windows: np.ndarray, every: int) -> tuple[np.ndarray, np.ndarray]:
         means, tails = simple_means(self.schema, windows), np.zeros(1)
-        if "linear" in self.forecasters and self.linear is not None:
+        if "linear" in self.forecasters:
             found = linear_means(self.schema, self.linear, windows)
             means["linear"] = self.schema.accumulated(found)
         if "network" in self.forecasters:
@@ -100,7 +98,6 @@ class LogModel:
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Writes the weights, and returns what belongs in the manifest."""
-        assert self.linear is not None and self.usual_levels
         save_weights(folder, self.ensemble)
         arrays = self.usual_levels._asdict() | {
             name: getattr(self, name) for name in ("margins", "fallback_margins", "linear")
@@ -115,33 +112,46 @@ class LogModel:
         }
 
 
-def load_model(folder: str | os.PathLike[str]) -> tuple[LogModel, dict[str, Any]]:
+def load_model(folder: Path) -> tuple[LogModel, Covered]:
     with storage.opened(folder := Path(folder), KIND) as manifest:
         schema = msgspec.convert(manifest["schema"], Schema)
         ensemble = seeded(lambda: Ensemble(schema, manifest["groups"], manifest["members"]))
         load_weights(folder, ensemble)
         if "forecasters" not in manifest:
-            return _migrated(schema, ensemble, manifest["validation"]["targets"]), manifest
+            return _migrated(schema, ensemble, manifest), Covered(manifest["settings"], _changes)
         try:
             arrays = load((folder / REGRESSIONS).read_bytes())
         except SafetensorError:
             raise ValueError(f"{REGRESSIONS} is cut short") from None
         usual = UsualLevels(*(arrays.pop(name) for name in UsualLevels._fields))
         model = LogModel(schema, ensemble, manifest["forecasters"], usual_levels=usual, **arrays)
-        return model, manifest
+        changes = manifest["changes"]
+        return model, Covered(manifest["settings"], lambda _: changes)
 
 
-def _migrated(schema: Schema, ensemble: Ensemble, validation: dict[str, Any]) -> LogModel:
+def _migrated(schema: Schema, ensemble: Ensemble, manifest: dict[str, Any]) -> LogModel:
     """0.2.0 stored only networks. Its scores show where persistence does better, and how well."""
     columns = tuple(replace(c, labels=tuple(map(plain_label, c.labels))) for c in schema.columns)
     schema = replace(schema, columns=columns)
-    scores = [validation[column.name] for column in schema.targets]
-    forecasters = [
-        "network" if s["rmse"] <= s["persistence_rmse"] else "persistence" for s in scores
-    ]
+    scores = [manifest["validation"]["targets"][column.name] for column in schema.targets]
+    names = ["network" if s["rmse"] <= s["persistence_rmse"] else "persistence" for s in scores]
     deviations = np.transpose([own["persistence_rmse_by_row"] for own in scores])
     margins = NormalDist().inv_cdf(0.95) * np.stack([-deviations, deviations])
-    return LogModel(schema, ensemble, forecasters, margins, margins)
+    # Its regressions are unknown, so no level is unusual and no effect is known to be slight.
+    window = np.zeros((1, WINDOW_ROWS, len(columns)))
+    linear = np.nan * fit_linear(schema, window, [np.ones(1, bool)])[0]
+    usual = UsualLevels(*(np.nan * own for own in UsualLevels.fit(schema, window[0])))
+    return LogModel(schema, ensemble, names, margins, margins, linear, usual)
+
+
+def _changes(log: Log) -> dict[str, list[list[float]]]:
+    """0.2.0 stored none. Any may be made, unless this log has the control differ only by run."""
+    seen = {}
+    for column, values in zip(log.schema.columns, log.values.T, strict=True):
+        moves = (np.abs(np.diff(values))[np.diff(log.run) == 0] > 0).any()
+        every = [*map(float, range(len(column.labels)))] or [-np.inf, np.inf]
+        seen[column.name] = [] if np.nanstd(values) and not moves else [every]
+    return seen
 
 
 def truth_of(schema: Schema, windows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ REFIT = "fit a model on rows like these"
 
 
 def require_sound(schema: Schema) -> None:
-    """0.2.0 learned from wild values, and one was enough to spoil a model."""
+    """One code for no reading among what a model learned from is enough to spoil it."""
     for column in schema.targets:
         ends = np.array([column.low, column.high])
         usual = np.abs(column.knots[len(column.knots) // 2])
@@ -82,13 +82,11 @@ def require_known_effect(model: LogModel, changed: np.ndarray, unchanged: np.nda
 
     `changed` and `unchanged` are the two windows that `whatif` compares.
     """
-    schema, effect = model.schema, np.full(model.margins.shape[1:], np.inf)
-    if model.linear is not None:
-        means = linear_means(schema, model.linear, np.stack([changed, unchanged]))
-        effect = np.abs(schema.accumulated(means[0] - means[1]))
+    means = linear_means(schema := model.schema, model.linear, np.stack([changed, unchanged]))
+    effect = np.abs(schema.accumulated(means[0] - means[1]))
     widths = np.ptp(model.margins, axis=0)
     widths = np.where(widths > 0, widths, [column.unit for column in schema.targets])
-    matters = (effect > widths / 2).any(0) & (changed != unchanged).any()
+    matters = ~(effect <= widths / 2).all(0) & (changed != unchanged).any()
     for column, name, own in zip(schema.targets, model.forecasters, matters, strict=True):
         if own and name in ("persistence", "trend"):
             raise InputError(
