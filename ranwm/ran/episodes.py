@@ -16,7 +16,7 @@ from ranwm.ran.control import briefing
 from ranwm.ran.control.controller import Controller, reasons_of
 from ranwm.ran.controllers import load_controller
 from ranwm.ran.latency import LatencyHistogram
-from ranwm.ran.scenarios import batch_size
+from ranwm.ran.scenarios import batch_size, require_power_to_matter
 from ranwm.runtime import progress
 from ranwm.runtime.parallel import workers
 from ranwm.runtime.parallel.local import Advance, Workers
@@ -62,6 +62,7 @@ def run_episodes(
 ) -> Episodes:
     """One episode for each seed. Threads share `controller`, each with a state of its own."""
     pair = load_controller(controller), Scenario.load(scenario)
+    require_power_to_matter(pair[1])
     with workers(threads, cluster) as pool:
         return run_pairs([pair], seeds, pool, record_latency)[0]
 

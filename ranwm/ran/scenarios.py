@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.engine.config import engine_for
+from ransim_fast.radio import links
 from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm.runtime import progress
 
@@ -21,6 +22,7 @@ def load_scenarios(
         raise InputError("name at least one scenario")
     for scenario in scenarios:
         require_within_limits(scenario)
+        require_power_to_matter(scenario)
         if alike:
             require_alike(scenarios[0], scenario, f"scenario {scenarios[0].name}")
         for sentence in hopeless_slices(scenario):
@@ -33,6 +35,18 @@ def require_within_limits(scenario: Scenario) -> None:
         engine_for(scenario)
     except InputError as error:
         raise InputError(f"scenario {scenario.name}: {error}") from None
+
+
+def require_power_to_matter(scenario: Scenario) -> None:
+    """On a flat link a controller would cut the power for free, and call that a saving."""
+    worst, best = links.efficiency(scenario.radio, -40), links.best_efficiency(scenario.radio)
+    if worst > 0.8 * best:
+        raise InputError(
+            f"scenario {scenario.name}: radio.link gives {worst:.3g} bit/s/Hz however weak the "
+            'signal, so cutting the power would cost nothing. Write link = "lte" or "shannon", '
+            "and set efficiency_scale to your measured rate over the simulated one; or begin the "
+            "table with the SINR at which the link fails, such as [-5, 0]"
+        )
 
 
 def are_alike(scenarios: Sequence[Scenario]) -> bool:

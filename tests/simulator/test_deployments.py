@@ -277,11 +277,14 @@ def test_a_link_fitted_at_six_prbs_gives_exploras_rate_at_the_other_settings(pub
     logged = dict(log.group_by("embb_prb").agg(pl.col("embb_mbps").mean()).rows())
     embb = Scenario.load("coloran").to_dict()["slices"]["embb"]
 
-    def rate_of_a_user(efficiency, prbs):
-        scenario = cell({"embb": embb}, link=[[0, efficiency]], bandwidth_mhz=10)
-        return run(scenario, [prbs / 50], 20)[0].totals().delivered_mbit.sum() / 20 / 2
+    def rate_of_a_user(scale, prbs, power_db=0):
+        radio = {"link": "lte", "efficiency_scale": scale, "bandwidth_mhz": 10}
+        simulator = Simulator(cell({"embb": embb}, **radio), range(8), "direct")
+        hold(simulator, [prbs / 50, 0, power_db], 20)
+        return simulator.totals().delivered_mbit.sum() / 8 / 20 / 2
 
     fitted = float(logged[6] / rate_of_a_user(1, 6))
-    rates = {prbs: rate_of_a_user(fitted, prbs) for prbs in (12, 18, 24)}
+    rates = {prbs: rate_of_a_user(fitted, prbs) for prbs in (6, 12, 18, 24)}
+    assert rate_of_a_user(fitted, 6, power_db=-10) < 0.8 * rates[6]
     print(rates, logged)
     assert rates == pytest.approx({prbs: logged[prbs] for prbs in rates}, rel=0.1)
