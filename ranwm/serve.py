@@ -9,7 +9,8 @@ from typing import Any, TextIO
 from ranwm import cli
 from ranwm.ran.controllers import DEFAULT
 from ranwm.ran.network.json_lines import answers
-from ranwm.ran.network.loop import Loop
+from ranwm.ran.network.loop import UNDECIDED, Loop
+from ranwm.runtime import progress
 
 STDOUT, STDERR = 1, 2
 
@@ -22,6 +23,7 @@ def serve(
     forecast: Sequence[str] = (),
     seed: int = 0,
     warmup: bool = False,
+    prb_group: int | None = None,
 ) -> dict[str, Any]:
     """Answer each JSON line of KPIs on standard input with a JSON line of commands.
 
@@ -29,6 +31,7 @@ def serve(
         controller: A shipped name, a stored folder, or module:object.
         scenario: A preset or TOML file that describes the network.
         prbs: Also give each share as whole PRBs out of this many.
+        prb_group: How many PRBs the stack allots at a time. If unset, LTE's number on its carriers.
         percent: Also give each share in whole percents.
         forecast: Fields whose forecast each answer carries, such as xr.late.
         seed: Of the controller's random choices.
@@ -39,11 +42,15 @@ def serve(
             controller,
             scenario,
             prbs=prbs,
+            prb_group=prb_group,
             percent=percent,
             forecast=forecast,
             seed=seed,
             warmup=warmup,
         )
+        for reason in loop.handed_over_because:
+            if reason != UNDECIDED:
+                progress.warn(f"the rule decides in place of {controller}. {reason}")
         for answer in answers(loop, sys.stdin.buffer):
             out.write(answer)
             out.flush()

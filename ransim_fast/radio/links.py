@@ -61,6 +61,10 @@ def timing_of(radio: Radio) -> Timing:
     return timing
 
 
+def lte_group_prbs(carrier_prbs: float) -> int:
+    return 1 + sum(carrier_prbs > most for most in (10, 26, 63))  # TS 36.213, 7.1.6.1
+
+
 def _block_groups(radio: Radio) -> tuple[int, float]:
     """How many groups of PRBs an LTE carrier has, and the share of its width that they fill.
 
@@ -68,7 +72,7 @@ def _block_groups(radio: Radio) -> tuple[int, float]:
     """
     usual = LTE_PRBS.get(radio.bandwidth_mhz, radio.bandwidth_mhz / PRB_MHZ)
     prbs = radio.prbs if isinstance(radio.prbs, int) else usual
-    size = 1 + sum(prbs > most for most in (10, 26, 63))  # TS 36.213, 7.1.6.1
+    size = lte_group_prbs(prbs)
     if radio.prbs:
         return math.ceil(prbs / size), prbs * PRB_MHZ / radio.bandwidth_mhz
     groups = max(int(prbs // size), 1)

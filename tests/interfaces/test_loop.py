@@ -5,8 +5,9 @@ import pytest
 
 from ransim_fast import InputError, Parameter, Rule, Scenario, Simulator, user_rule
 from ranwm import Fixed, Loop, run_episodes
+from ranwm.evaluate import evaluate
 from ranwm.ran.network.kpis import ANNOUNCED
-from ranwm.ran.network.rounding import WholeUnits
+from ranwm.ran.network.rounding import WholeUnits, whole_prbs
 
 EVERY_TICK = {"control.period_s": 0.1}
 
@@ -229,6 +230,8 @@ def test_mistakes_in_setting_up_are_refused_at_once(nominal):
         ("oracle", nominal, {}, "needs a simulator"),
         ("tuned", nominal, {"forecast": ["xr.lat"]}, "did you mean 'xr.late'"),
         ("tuned", nominal, {"prbs": 0}, "prbs must be a whole number"),
+        ("tuned", nominal, {"prb_group": 3}, "needs prbs"),
+        ("tuned", partition, {"prbs": 52, "prb_group": 4}, "52 prbs in groups of 4"),
         ("tuned", partition, {"prbs": 50}, "12.5 to 12.5"),
         ("tuned", crowded, {"prbs": 50}, "take 51 out of 50"),
     ]:
@@ -248,3 +251,41 @@ def test_mistakes_in_setting_up_are_refused_at_once(nominal):
 )
 def test_rounding_starves_no_small_slice(nominal, shares, count, units):
     assert WholeUnits(nominal, count, "prbs").of(np.float32([shares])).tolist() == [units]
+
+
+@pytest.mark.parametrize(
+    ("shares", "count", "group", "is_partition", "prbs"),
+    [
+        ([0.38, 0.32, 0.3], 50, None, False, [20, 15, 15]),
+        ([0.97, 0.01, 0.02], 50, None, False, [44, 3, 3]),
+        ([0.3, 0, 0.12], 50, None, False, [15, 0, 6]),
+        ([0.52, 0.24, 0.24], 50, None, True, [26, 12, 12]),
+        ([0.26, 0.26, 0.48], 50, None, True, [13, 13, 24]),  # no groups can keep these quotas
+        ([0.38, 0.32, 0.3], 50, 1, False, [19, 16, 15]),
+        ([0.5, 0.41, 0.09], 100, None, False, [48, 40, 12]),
+        ([0.5, 0.4, 0.1], 106, None, False, [53, 42, 11]),
+        ([0.5, 0.4, 0.1], 106, 8, False, [50, 40, 16]),
+    ],
+)
+def test_prbs_go_in_the_stacks_groups(nominal, shares, count, group, is_partition, prbs):
+    quotas = zip(nominal.slices, shares if is_partition else [], strict=False)
+    scenario = nominal.replace(slices={n: {"min_share": s, "max_share": s} for n, s in quotas})
+    assert whole_prbs(scenario, count, group).of(np.float32([shares])).tolist() == [prbs]
+
+
+@pytest.mark.parametrize(("count", "group"), [(15, 2), (25, 2), (50, 3), (75, 4), (100, 4)])
+def test_the_groups_fill_the_carrier_and_only_one_is_short(nominal, count, group):
+    shares = np.random.default_rng(0).dirichlet([0.5] * 3, 500).astype("f4")
+    prbs = whole_prbs(nominal, count, None).of(shares)
+    assert (prbs.sum(1) == count).all() and (prbs[shares > 0] > 0).all()
+    assert ((prbs % group > 0).sum(1) == (count % group > 0)).all()
+
+
+@pytest.mark.parametrize(
+    "radio", [{"link": [[0, 2]]}, {"link": [[0, 2], [30, 2.1]]}, {"min_efficiency": 6}]
+)
+def test_a_flat_link_is_refused_wherever_a_controller_could_cut_the_power(nominal, radio):
+    flat = nominal.replace(radio=radio)  # it still loads, as a stored folder's must
+    for run in (Loop, lambda *pair: run_episodes(*pair, [0]), lambda c, s: evaluate([c], [s])):
+        with pytest.raises(InputError, match=r"cutting the power.*efficiency_scale"):
+            run("needs", flat)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from ransim_fast import Scenario
 from ranwm import Loop
 from ranwm.ran.network.json_lines import MAX_LINE_BYTES, answers
+from ranwm.serve import serve
 
 QUOTAS = Scenario.load("nominal").replace(
     slices={"xr": {"max_share": 0.6}, "ai": {"min_share": 0.11}, "voice": {"dedicated_share": 0.05}}
@@ -57,21 +58,22 @@ def served(loop, lines):
 
 @given(
     st.sampled_from(["tuned", "lookahead", "needs"]),
-    st.integers(6, 275),
+    st.integers(6, 275) | st.sampled_from([15, 25, 50, 75, 100]),
     st.lists(lines, min_size=1, max_size=6),
 )
 def test_any_lines_give_valid_commands(controller, prbs, lines):
     found = served(Loop(controller, QUOTAS, prbs=prbs, percent=True), lines)
     assert len(found) == len(lines)
+    size = {15: 2, 25: 2, 50: 3, 75: 4, 100: 4}.get(prbs, 1)
     for answer in found:
-        for key, whole in (("share", 1), ("prbs", prbs), ("percent", 100)):
+        for key, whole, group in (("share", 1, 1), ("prbs", prbs, size), ("percent", 100, 1)):
             shares = np.array(list(answer[key].values())) / whole
             assert (shares.sum(0) <= 1 + 1e-6).all()
             for share, item in zip(shares, QUOTAS.slices.values(), strict=True):
                 assert (
                     item.least_share - 1e-6 <= share.min() <= share.max() <= item.max_share + 1e-6
                 )
-            assert np.abs(shares - list(answer["share"].values())).max() < 3 / whole
+            assert np.abs(shares - list(answer["share"].values())).max() < 3 * group / whole
         assert all(-10 <= power_db <= 0 for power_db in answer["power_db"])
         assert all(0 <= offload <= 1 for offload in answer["offload"])
 
@@ -101,11 +103,15 @@ def test_a_line_that_is_no_report_repeats_the_commands_and_changes_nothing(line,
     ("extra", "message"),
     [
         ({"utilisation": [1, 1, 1]}, "did you mean 'utilization'"),
-        ({"utilization": [40, 0.5, 0.5]}, "utilization[0] is 40, outside 0 to 1"),
+        (
+            {"utilization": [40, 0.5, 0.5]},
+            "utilization[0] is 40, outside 0 to 1 (share): is it in percent?",
+        ),
+        ({"xr.served_mbit": [1, 1, 1]}, "served or dropped plus the growth of the queue"),
         ({"utilization": [1, 1]}, "each of 3 cells"),
         ({f"field{i}": 1 for i in range(50_000)}, "and 49995 more"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_wrong_field_is_named_and_the_rest_is_used(extra, message):
     report = json.loads(GOOD)
@@ -132,3 +138,15 @@ def test_each_answer_comes_before_the_next_line_and_nothing_else_does(tmp_path):
     assert answer["prbs"]["xr"] == [26] * 3 and answer["forecast"] is None
     assert (json.loads(rest), server.returncode) == (answer, 0)
     assert all(words in printed for words in (b"imported", b"from Python", b"from C"))
+
+
+def test_a_scenario_that_is_handed_over_says_why_at_the_start_and_in_answers(
+    tmp_path, monkeypatch, capfd
+):
+    (tmp_path / "narrow.toml").write_text("[radio]\nbandwidth_mhz = 5\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GOOD)))
+    with pytest.warns(UserWarning, match="the rule decides.*bandwidth") as told:
+        serve("causal-cell", str(tmp_path / "narrow.toml"))
+    reason, *_ = json.loads(capfd.readouterr().out)["handed_over_because"]
+    assert reason in str(told[0].message)
+    serve("causal-cell", "nominal")  # waiting for the first report is no cause for a warning

@@ -57,6 +57,13 @@ class Decider:
             reasons = ["The controller failed."]
         self.handed_over, self.handed_over_because = handed_over[0], reasons
 
+    def hand_over(self, cells: np.ndarray, reason: str) -> None:
+        """Until the next decision."""
+        if not self._controller.is_constant:
+            self.theta = np.where(cells[:, None], self._baseline, self.theta)
+            self.handed_over = self.handed_over | cells
+            self.handed_over_because = list(dict.fromkeys([reason, *self.handed_over_because]))
+
     def forecast(self, fields: Sequence[str]) -> Forecasts | None:
         if not self._has_plan:
             return None

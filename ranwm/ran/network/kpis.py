@@ -21,6 +21,12 @@ LONGEST_BACKLOG_S = 60
 FULLEST_SHARE = 1.05  # a counter whose interval is a little off can pass 1
 MOST_BY_UNIT = {"jobs": 1e7, "sessions": 1e5, "s": 1e5, "share": FULLEST_SHARE, "dB": 0}
 MOST_BY_UNIT |= {"bit/s/Hz": BEST_EFFICIENCY}
+LIKELY_CAUSES = {  # of a value that is too large
+    "Mbit": ": a running total, or kbit, bytes or bits?",
+    "jobs": ": a running total?",
+    "s": ": is it in ms or µs?",
+    "share": ": is it in percent?",
+}
 MAX_PROBLEMS = 5  # named in one answer
 ANNOUNCED = "announced_sessions"
 _ABSENT = -np.finfo(float).max  # apart from a reported NaN, which is a mistake
@@ -41,6 +47,7 @@ def checked_period_s(period_s: Any) -> float:
         raise InputError(
             f"period_s must be a number from {SHORTEST_REPORT_S} to {LONGEST_REPORT_S:,}, "
             f"not {_shown(period_s)}"
+            + (": is it in ms or µs?" * (_is_number(period_s) and period_s > LONGEST_REPORT_S))
         )
     return float(period_s)
 
@@ -67,6 +74,8 @@ class KpiReader:
         self.is_stock = self._row({n: f.over_steps == "last" for n, f in self._fields.items()}) > 0
         self._low = self._row({n: MIN_POWER_DB for n, f in self._fields.items() if f.unit == "dB"})
         self._high = self._row({n: _most(scenario, f) for n, f in self._fields.items()})
+        volumes = [self.columns[n] for n, f in self._fields.items() if f.unit == "Mbit"]
+        self._volumes = np.array([np.arange(self.width)[column] for column in volumes])
         self._limits = self._limits_over(scenario.control.period_s)
         self._absent = np.full(self.width, _ABSENT)
         self._announcing = self.columns[f"{_announcing_slice(scenario)}.{ANNOUNCED}"]
@@ -86,7 +95,10 @@ class KpiReader:
             values[f"{name}.sessions"] = item.users or senders
         return self._row(values)
 
-    def read(self, kpis: Any, period_s: float, problems: list[str]) -> np.ndarray:
+    def read(
+        self, kpis: Any, period_s: float, problems: list[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The row, and the cells with an absurd volume."""
         row = self._absent.copy()
         if not hasattr(kpis, "items"):  # a data frame with a row for each cell has it too
             problems.append(f"kpis must give fields by name, not {_shown(kpis)}")
@@ -106,7 +118,9 @@ class KpiReader:
         limits = self._limits
         is_invalid = ~((row >= self._low) & (row <= limits.high))
         is_wrong = is_invalid & (row != _ABSENT)
+        absurd = np.zeros(self._cells, bool)
         if np.count_nonzero(is_wrong):
+            absurd = (row > limits.high)[self._volumes].any(0)
             problems += self._out_of_range(row, is_wrong)
         row[is_invalid] = np.nan
         row = np.minimum(row, limits.ceiling) / limits.span_s
@@ -114,7 +128,7 @@ class KpiReader:
         efficiency = row[self.columns["spectral_efficiency"]]
         efficiency[efficiency < LEAST_EFFICIENCY] = self.scenario.radio.nominal_efficiency
         self._match_announcements(row, kpis)
-        return row
+        return row, absurd
 
     def _limits_over(self, period_s: float) -> _Limits:
         span_s = np.where(self.is_total, period_s, 1)
@@ -148,9 +162,10 @@ class KpiReader:
             if is_wrong[column].any():
                 cell, field = is_wrong[column].argmax(), self._fields[name]
                 high = self._limits.ceiling[column][cell]
+                cause = LIKELY_CAUSES.get(field.unit, "") * bool(row[column][cell] > high)
                 found.append(
                     f"{name}[{cell}] is {row[column][cell]:g}, outside "
-                    f"{self._low[column][cell]:g} to {high:g} ({field.unit})"
+                    f"{self._low[column][cell]:g} to {high:g} ({field.unit}){cause}"
                 )
         return found
 
@@ -189,6 +204,11 @@ def _announcing_slice(scenario: Scenario) -> str:
 
 @lru_cache(maxsize=256)  # a network that sends one sends it in every report
 def _unknown_field(name: str, known: tuple[str, ...]) -> str:
+    if "served" in name and f"{name.rpartition('.')[0]}.served_mbit" not in known:
+        return (
+            f"{name!r} is not read, since what was served hides demand under overload: report "
+            "arrived_mbit, which is what was served or dropped plus the growth of the queue"
+        )
     return str(unknown("field", name, known))
 
 

@@ -11,13 +11,19 @@ from ransim_fast.fields import COMMAND_STAGES
 from ransim_fast.scenario import TICKS_PER_S, WARMUP_S
 from ransim_fast.simulator import MAX_SEED
 from ranwm.ran.controllers import load_controller
+from ranwm.ran.network.audit import Audit, Verdict
 from ranwm.ran.network.deciding import Decider, Forecasts
 from ranwm.ran.network.kpis import MAX_PROBLEMS, KpiReader, checked_period_s
-from ranwm.ran.network.rounding import WholeUnits
+from ranwm.ran.network.readings import any_of
+from ranwm.ran.network.rounding import WholeUnits, whole_prbs
 from ranwm.ran.network.running_rule import RunningRule
+from ranwm.ran.network.safeguard import Safeguard
 from ranwm.ran.network.timeline import US_PER_S, DelayLine, Window
+from ranwm.ran.scenarios import require_power_to_matter
 
 TICK_US = US_PER_S // TICKS_PER_S
+UNDECIDED = "The controller waits for the reports of its first period."
+DISCREDITED = "A cell's report cannot be right, so its measurements are not used."
 
 
 class Loop:
@@ -27,6 +33,7 @@ class Loop:
         controller: A shipped name, a stored folder, or your own controller or model.
         scenario: Describes the network: its cells, slices, quotas, period and delay.
         prbs: Also give each share as whole PRBs out of this many.
+        prb_group: How many PRBs the stack allots at a time. If unset, LTE's number on its carriers.
         percent: Also give each share in whole percents.
         forecast: Fields whose forecast each answer carries.
         seed: Of the controller's random choices.
@@ -39,13 +46,17 @@ class Loop:
         scenario: Scenario | str,
         *,
         prbs: int | None = None,
+        prb_group: int | None = None,
         percent: bool = False,
         forecast: Sequence[str] = (),
         seed: int = 0,
         warmup: bool = False,
     ) -> None:
         self.scenario = scenario = Scenario.load(scenario)
-        self._units = {} if prbs is None else {"prbs": WholeUnits(scenario, prbs, "prbs")}
+        require_power_to_matter(scenario)
+        if prbs is None and prb_group is not None:
+            raise InputError("prb_group needs prbs, the carrier's number of PRBs")
+        self._units = {} if prbs is None else {"prbs": whole_prbs(scenario, prbs, prb_group)}
         if percent:
             self._units["percent"] = WholeUnits(scenario, 100, "percent")
         self._forecast_fields = self._targets(forecast)
@@ -58,6 +69,7 @@ class Loop:
         self._reader = KpiReader(scenario)
         self._running = RunningRule(self.rule, self._reader, self.theta)
         self._command = self._running.warmup_command
+        self._audit, self._safeguard = Audit(self._reader), Safeguard(scenario, self._command)
         self._line = DelayLine(self._command, round(scenario.control.delay_s * US_PER_S))
         self._command_columns = _command_columns(scenario)
 
@@ -65,6 +77,7 @@ class Loop:
         self._period_us = scenario.period_ticks * TICK_US
         totals = self._reader.is_total[: scenario.layout.width]
         self._per_period = np.where(totals, scenario.control.period_s, 1)
+        self._has_decided = False
         self._now_us, self._warmup_us = 0, warmup * WARMUP_S * US_PER_S
         # Whole periods lead up to the warm-up's end, and what is left over before them is unseen.
         self._unseen_us = self._warmup_us % self._period_us
@@ -87,8 +100,9 @@ class Loop:
 
     @property
     def handed_over_because(self) -> list[str]:
-        """Why, in sentences."""
-        return list(self._decider.handed_over_because)
+        """Sentences that say why; none while the controller decides in every cell."""
+        is_waiting = not self._has_decided and self._decider.handed_over.any()
+        return self._decider.handed_over_because + [UNDECIDED] * bool(is_waiting)
 
     @property
     def observation(self) -> np.ndarray | None:
@@ -101,12 +115,14 @@ class Loop:
         """The latest answer; before any report, a split by the slices' nominal traffic."""
         *shares, offload, power_db = self._command.T.tolist()
         names = self.scenario.slices
-        answer = {
+        answer: dict[str, Any] = {
             "share": dict(zip(names, shares, strict=True)),
             "power_db": power_db,
             "offload": offload,
             "handed_over": self._decider.handed_over.tolist(),
         }
+        if any(answer["handed_over"]):
+            answer["handed_over_because"] = self.handed_over_because
         for key, units in self._units.items():
             whole = units.of(self._command[:, : len(names)])
             answer[key] = dict(zip(names, whole.T.tolist(), strict=True))
@@ -127,11 +143,16 @@ class Loop:
         except InputError as error:
             return self.command | {"error": str(error)}
         length_us = round(length_s * US_PER_S)
-        row = self._reader.read(kpis, length_s, problems)
+        row, absurd = self._reader.read(kpis, length_s, problems)
         self._add_commands(row, length_us)
+        verdict = self._audit.check(row, length_s, absurd, problems)
         self._now_us += length_us
-        self._control(row, length_us, problems)
-        self._run_rule(row, length_us, problems)
+        has_decided = self._control(row, length_us, problems)
+        if any_of(verdict.discredited):
+            self._decider.hand_over(verdict.discredited, DISCREDITED)
+        if has_decided and self._forecast_fields:
+            self._update_forecast(problems)
+        self._run_rule(row, length_us, verdict, problems)
         return self.command | {"error": _joined(problems)} if problems else self.command
 
     def forecast(self, fields: Sequence[str] | None = None) -> Forecasts | None:
@@ -148,37 +169,43 @@ class Loop:
         own, reported = np.array([in_effect, self._command]), row[self._command_columns]
         row[self._command_columns] = np.where(reported == reported, reported, own)
 
-    def _control(self, row: np.ndarray, length_us: int, problems: list[str]) -> None:
-        """A period closes with the report that ends nearest to its end."""
+    def _control(self, row: np.ndarray, length_us: int, problems: list[str]) -> bool:
+        """Whether it decided. A period closes with the report that ends nearest to its end."""
         if self._now_us <= self._unseen_us:
-            return
+            return False
         self._this_period.add(row, length_us)
         reach_us = self._now_us + (min(length_us, self._period_us) - 1) // 2
         periods = (reach_us - self._due_us) // self._period_us + 1
         if periods < 1:
-            return
+            return False
         self._due_us += periods * self._period_us
         merged = self._this_period.close()[: len(self._per_period)] * self._per_period
         self._decider.observe(merged.astype(np.float32), periods)
         if self._due_us - self._period_us < self._warmup_us:
-            return
+            return False
         self._decider.decide(problems)
-        if self._forecast_fields:
-            try:
-                self._forecast = self._decider.forecast(self._forecast_fields)
-            except Exception as error:  # a user's model need not forecast every field
-                self._forecast = None
-                problems.append(f"the forecast failed: {error!r}")
+        self._has_decided = True
+        return True
 
-    def _run_rule(self, row: np.ndarray, length_us: int, problems: list[str]) -> None:
+    def _update_forecast(self, problems: list[str]) -> None:
+        try:
+            self._forecast = self._decider.forecast(self._forecast_fields)
+        except Exception as error:  # a user's model need not forecast every field
+            self._forecast = None
+            problems.append(f"the forecast failed: {error!r}")
+
+    def _run_rule(
+        self, row: np.ndarray, length_us: int, verdict: Verdict, problems: list[str]
+    ) -> None:
+        self._running.forget(verdict.misleading)
         self._this_tick.add(row, length_us)
         reach_us = self._now_us + (min(length_us, TICK_US) - 1) // 2
         if (ticks := reach_us // TICK_US - self._running.tick) > 0:
             merged = self._this_tick.close()
             command = self._running.advance(self._decider.theta, merged, ticks, problems)
             if reach_us >= self._warmup_us:
-                self._command = command
-                self._line.issue(self._now_us, command)
+                self._command = self._safeguard.held(command, verdict)
+                self._line.issue(self._now_us, self._command)
 
     def _targets(self, fields: Sequence[str]) -> list[str]:
         known = [field.name for field in self.scenario.layout.targets]

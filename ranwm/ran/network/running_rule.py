@@ -49,6 +49,10 @@ class RunningRule:
             command = self._run(theta, one_tick, WARMUP_TICKS - self.tick, self._memory.copy(), [])
         return command
 
+    def forget(self, columns: np.ndarray) -> None:
+        """Their last values were not good after all."""
+        self._seen_at[columns] = -np.inf
+
     def _run(
         self,
         theta: np.ndarray,
