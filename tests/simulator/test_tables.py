@@ -246,6 +246,8 @@ def test_a_word_for_no_number_is_an_empty_cell_but_stays_a_label(read, word):
         ("DAY,HOUR_ID", "20250131,23", "20250201,01"),
         ("Date,Hour", "31.01.2025,24", "01.02.2025,2"),
         ("Date,Hour", "2025-01-31 00:00:00,23.0", "2025-02-01 00:00:00,1.0"),
+        ("Date,Hour", "45688,23", "45689,1"),
+        ("Date,Clock", "45688,23:00:00", "45689,01:00:00"),
         ("Date,Time", "1/31/2025,23", "2/1/2025,1"),
         ("Start Date,Start Time", "31-Jan-25,23:00", "01-Feb-25,01:00"),
         ("Time,Date", "11:00:00 PM,31 January 2025", "1:00:00 AM,1 February 2025"),
@@ -267,8 +269,11 @@ def test_the_parts_of_a_time_may_be_named_or_typed(read, tmp_path):
     with pytest.raises(InputError, match="name the date, then"):
         tables.read_times(table, ["Stunde", "Tag"])
     moments = pl.Series([datetime(2025, 1, 31, 23), datetime(2025, 2, 1, 1)])
+    unread = {"minute": [[1], [2]], "hr": [None, None]}
     for clock in ({"time": moments.dt.time()}, {"hour": moments.dt.hour()}):
-        pl.DataFrame({"date": moments.dt.date(), **clock}).write_parquet(tmp_path / "t.parquet")
+        pl.DataFrame({"date": moments.dt.date(), **clock} | unread).write_parquet(
+            tmp_path / "t.parquet"
+        )
         table = tables.read_table(tmp_path / "t.parquet", ["date"])
         assert tables.times_s(table, "date").tolist() == [0, 7200]
 

@@ -115,10 +115,11 @@ def read_table(path: Path, needed: Names, optional: Sequence[str] = ()) -> Table
         raise NoRows("the table has no rows under its header")
     kept = kept.filter(~useless)
     for name, column in zip(wanted, kept, strict=True):
-        if not (
-            column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.String
+        kind = column.dtype
+        if name not in unasked and not (
+            kind.is_numeric() or kind.is_temporal() or kind == pl.String
         ):
-            raise InputError(f"column {name} holds {column.dtype}, not numbers, times or text")
+            raise InputError(f"column {name} holds {kind}, not numbers, times or text")
     cells = [column.head(SAMPLE_ROWS) for column in frame.select(texts)]
     return Table(
         dict(zip(wanted, kept, strict=True)),

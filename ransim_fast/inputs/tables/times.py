@@ -21,6 +21,7 @@ EPOCH_S = (9e8, 5e9)  # 1998 to 2128
 SERIAL_DAYS = (36_526, 55_000)  # 2000 to 2050, as spreadsheets count
 DOTTED_DATE = r"\d{4}\.\d\d?\.\d|\d\d?\.\d\d?\.\d\d(\d\d|\s)"  # 10.11.12 alone may be a clock
 DATE_ALONE = r"(?i)^((\d+[-/.]\w+[-/.]\d+)|20\d{6}|[\w ,]*[a-z]{3}[\d ,]+\d{4})([ T]0?0:00[:.0]*)?$"
+SERIAL_DATE = r"^[45]\d{4}([.,]0+)?$"
 CLOCK_ALONE = r"^\d\d?:\d\d"
 HOUR, MINUTE = r"^([01]?\d|2[0-4])([.,]0+)?$", r"^[0-5]?\d([.,]0+)?$"
 # Searched for in a name's words. A short form counts only where a unit would stand.
@@ -99,7 +100,9 @@ def read_gaps(table: Table, name: str, unit: str | None = None) -> tuple[np.ndar
 def _fits(table: Table, name: str, form: str) -> bool:
     """Most of its first cells do, so that reading it should name those that do not."""
     first = table.columns[name].head(1000)
-    return first.dtype != pl.Duration and 2 * first.cast(str).str.contains(form).sum() > len(first)
+    if first.dtype.is_nested() or first.dtype in (pl.Duration, pl.Binary):
+        return False
+    return 2 * first.cast(str).str.contains(form).sum() > len(first)
 
 
 def _parts_of(table: Table, name: str) -> list[str]:
@@ -110,9 +113,10 @@ def _parts_of(table: Table, name: str) -> list[str]:
         named = [own for own, kind in kinds.items() if kind and kind[1] in words]
         return [own for own in named if _fits(table, own, form)]
 
-    everything, is_date = list(table.columns), _fits(table, name, DATE_ALONE)
+    everything, any_date = list(table.columns), f"{DATE_ALONE}|{SERIAL_DATE}"
+    is_date = _fits(table, name, DATE_ALONE) or bool(find([name], any_date, "date"))
     # A date that tells runs apart is no part of the time within them.
-    dates = [name] if is_date else find(table.unasked, DATE_ALONE, "date", "day")
+    dates = [name] if is_date else find(table.unasked, any_date, "date", "day")
     clocks = find(everything, CLOCK_ALONE, "time", "clock", "hour", "hr")
     hours = find(everything, HOUR, "hour", "hr", *["time"] * is_date)
     if not is_date:
@@ -125,12 +129,15 @@ def _parts_of(table: Table, name: str) -> list[str]:
 
 def _joined_s(table: Table, date: str, clock: str, *minute: str) -> np.ndarray:
     """Seconds from the earliest, of a date and either a clock or an hour with any minute."""
-    if len(minute) > 1 or not _fits(table, date, DATE_ALONE):
+    is_serial = _fits(table, date, SERIAL_DATE)
+    if len(minute) > 1 or not (is_serial or _fits(table, date, DATE_ALONE)):
         raise InputError("of a time in several columns, name the date, then the clock or the hour")
     for name in (date, clock, *minute):
         table.refuse_any(table.columns[name].is_null(), name, "is where a time should be")
     day = table.columns[date].cast(str).str.replace(r"[ T]0?0:00[:.0]*$", "")
     seconds = np.zeros(len(table))
+    if is_serial:  # the days are counted here, so any one date serves for the clock
+        seconds, day = DAY_S * numbers(table, date), pl.repeat("2000-01-01", len(table), eager=True)
     if _fits(table, clock, CLOCK_ALONE):
         period = r"^(\d\d?:\d\d)\s*[-~]\s*\d\d?:\d\d$"  # which counts from its start
         day += " " + table.columns[clock].cast(str).str.replace(period, "$1")
