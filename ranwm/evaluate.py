@@ -21,6 +21,7 @@ from ranwm.ran.reports.slices import deadlines_ms
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
+from ranwm.reporting.report import changed
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel import workers
 lazy from ranwm.ran.ns3 import episodes as on_ns3
@@ -104,6 +105,7 @@ def evaluate(
         "seed": seed,
         "network": network,
         "hidden": hidden,
+        "changed": changed(samples=samples, iterations=iterations),
     }
     result |= summary(slice(None))
     if len(scenarios) > 1:

@@ -9,6 +9,7 @@ from ranwm.ran.controllers import DEFAULT, load_controllers
 from ranwm.ran.player.page import recorded_page
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.player import saved, show
+from ranwm.reporting.report import changed
 from ranwm.runtime import seeds
 
 __all__ = ["play", "show"]
@@ -37,7 +38,11 @@ def play(
 
     def record() -> bytes:
         chosen = load_controllers(controllers, samples, iterations)
-        return recorded_page(chosen, load_scenarios(scenario, alike=False), seed, threads)
+        scenes, changes = (
+            load_scenarios(scenario, alike=False),
+            changed(samples=samples, iterations=iterations),
+        )
+        return recorded_page(chosen, scenes, seed, threads, changes=changes)
 
     return saved(out, record)
 

@@ -17,17 +17,13 @@ from ranwm.ran.assess.sweep_points import scenario_at, values_by_key
 from ranwm.ran.control import briefing
 from ranwm.ran.controllers import load_controller, load_controllers
 from ranwm.ran.reports.glossary import description_of
-from ranwm.ran.reports.printing import rate
 from ranwm.ran.reports.sweep import of_sweep
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
-from ranwm.reporting.terminal import interval, number, print_table
 from ranwm.runtime import files, jobs, locks, progress, seeds, storage
 from ranwm.runtime.jobs import Job
 from ranwm.runtime.sources import digest_of
 from ranwm.tune import tune
-
-SHOWN = ("on_time.", "sla_achieved.", "sla_violations.")  # of a row's keys, in the terminal
 
 
 @exporting(of_sweep)
@@ -152,41 +148,14 @@ def _row(name: str, found: dict[str, Any]) -> dict[str, Any]:
             for key in ("target", "achieved", "violations")
         },
         **{flag: found[flag] for flag in ("untuned", "seen_seeds", "handed_over")},
+        "handed_over_because": found.get("handed_over_because", []),  # 0.3.0's points have none
+        "episode_costs": found["episode_costs"],
         "marks": "; ".join(found["marks"]),
     }
 
 
 def show(result: dict[str, Any]) -> None:
-    rows = result["rows"]
-    rates = list(
-        dict.fromkeys(
-            key for row in rows for key in row if key.startswith(SHOWN) and row[key] is not None
-        )
-    )
-    print_table(
-        f"{result['scenario']}: {result['episodes']} paired episodes from seed {result['seed']}",
-        [*result["keys"], "controller", "cost", "gain", "95% interval", *rates],
-        [
-            [
-                *(str(row[key]) for key in result["keys"]),
-                row["controller"] + " *" * bool(row["marks"]),
-                number(row["cost"]),
-                number(row["gain"], "+.1%"),
-                interval([row["gain_low"], row["gain_high"]]),
-                *(rate(row.get(key)) for key in rates),
-            ]
-            for row in rows
-        ],
-    )
-    for name, marks in dict.fromkeys((row["controller"], row["marks"]) for row in rows):
-        if marks:
-            own = [row for row in rows if (row["controller"], row["marks"]) == (name, marks)]
-            points = ", ".join("/".join(str(row[key]) for key in result["keys"]) for row in own)
-            print(f"* {name} at {points}: {marks}")
-    for line in result["left_out"]:
-        print(f"left out, {line}")
-    for sentence in result["hopeless"]:
-        print(f"Note: {sentence}")
+    of_sweep(result).show()
     print(f"Wrote {result['csv']} and {result['plot']}")
 
 

@@ -133,7 +133,7 @@ def show(result: dict[str, Any]) -> None:
     print_table(title, ("parameter", "value", ""), rows)
     if result["targets"]:
         print_table(
-            "Every target is met"
+            "Every target is met, on the mean over all users, cells and time"
             if result["targets_met"]
             else "No θ met every target; this is the nearest",
             ("scenario", "slice", "target", "tuning seeds", "other seeds", ""),

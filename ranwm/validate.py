@@ -14,7 +14,7 @@ from ranwm.ran.assess.ranking import ranking_scores
 from ranwm.ran.control import briefing
 from ranwm.ran.control.planner import Planner
 from ranwm.ran.controllers import load_controllers
-from ranwm.ran.reports.validation import VALIDATION_COLUMNS, of_validation
+from ranwm.ran.reports.validation import of_validation
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.terminal import number, print_table
@@ -88,18 +88,8 @@ def validate(
 
 
 def show(result: dict[str, Any]) -> None:
-    columns = VALIDATION_COLUMNS
-    rows = result["controllers"]
-    print_table(
-        f"{result['scenario']}: {result['episodes']} episodes from seed {result['seed']}",
-        ["controller", *columns.values()],
-        [[name, *(number(row[key], ".3f") for key in columns)] for name, row in rows.items()],
-    )
-    for name, row in rows.items():
-        if row["untuned"]:
-            print(f"{name} was not trained on this scenario")
-        if row["seen_seeds"]:
-            print(f"{name} was trained on some of these seeds")
+    of_validation(result).show()
+    for name, row in result["controllers"].items():
         if row["groups"]:
             print_table(
                 f"{name}, by seconds ahead",

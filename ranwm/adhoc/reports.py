@@ -26,6 +26,7 @@ from ranwm.reporting.report import (
     Table,
     caption,
     counted,
+    lead_words,
     one_to_a_row,
     with_changes,
     with_interval,
@@ -181,10 +182,7 @@ def verdict(rows: Rows, occasion: str) -> str:
         if ours.sum() == theirs.sum():
             return f"It tied with {who}."
         leads = linearised_ratio(ours, theirs) - 1
-        ends = mean_interval(leads)
-        doubt = ", so the two may be equal" * bool(ends and ends[0] <= 0)
-        interval = f" (95% interval {ends[0]:.1%} to {ends[1]:.1%}{doubt})" if ends else ""
-        return f"That is {leads.mean():.1%}{interval} more than {who}."
+        return f"It served {lead_words(leads.mean(), mean_interval(leads))} more than {who}."
 
     role = f", {roles[best]}," if best == "greedy" else ""
     words = [f"{occasion}, {names[best]}{role} served{' most:' * bool(others)} {service(best)}."]

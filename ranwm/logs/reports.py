@@ -1,9 +1,10 @@
 """The tables and figures of these verbs."""
 
+import math
 from typing import Any
 
 from ranwm.reporting.figures import Axis, Figure, Series, lines, whole_axis
-from ranwm.reporting.report import Report, Table, one_to_a_row
+from ranwm.reporting.report import Report, Table, counted, one_to_a_row
 from ranwm.reporting.terminal import number, print_table
 
 SCORES = {
@@ -13,10 +14,12 @@ SCORES = {
     "persistence_mae": "persistence's",
 }
 CAUTION = "A log cannot be forked: an effect is only as sound as the variation in its controls."
+BLIND = ("persistence", "trend")  # the forecasters that ignore the controls
 FORECASTS = {"targets": "as set", "if_unchanged": "unchanged"}
 TERMS = [
-    ("as set", "The forecast under the controls in the title."),
+    ("as set", "The forecast under the controls that were set, and those that move with them."),
     ("unchanged", "The forecast if the controls keep the values of the log's last row."),
+    ("effect", "The forecast as set, less the mean if unchanged."),
     ("90% interval", "Nine in ten true values are expected to fall inside it."),
 ]
 
@@ -57,28 +60,66 @@ def print_left_out(result: dict[str, Any]) -> None:
 def of_whatif(result: dict[str, Any]) -> Report:
     title = title_of(result)
     cells = [
-        [name, str(row + 1), *(_cell(result[key][name], row) for key in FORECASTS)]
+        [
+            name,
+            str(row + 1),
+            *(_cell(result[key][name], row) for key in FORECASTS),
+            as_text(_effect(result, name, row)[0], "+"),
+        ]
         for name, own in result["targets"].items()
         for row in range(len(own["mean"]))
     ]
-    header = ["target", "rows\nahead", *FORECASTS.values()]
-    method = f"Rows are {result['step_s']:.3g} s apart. In brackets: 90% intervals."
+    header = ["target", "rows\nahead", *FORECASTS.values(), "effect"]
+    method = (
+        f"Rows are {result['step_s']:.3g} s apart. In brackets: 90% intervals of one row's value."
+    )
     return Report(
         title,
         f"{title}.",
         [_figure(result, name) for name in result["history"]],
-        [Table(title, header, cells, [method, *cautions(result)])],
+        [_controls_table(result), Table(title, header, cells, [method, *cautions(result)])],
         cautions(result),
-        terms=TERMS,
-        numbers=one_to_a_row(("forecast", "target"), {v: result[k] for k, v in FORECASTS.items()}),
+        "\n".join(_sentence(result, name) for name in result["targets"]),
+        TERMS,
+        one_to_a_row(("forecast", "target"), {v: result[k] for k, v in FORECASTS.items()}),
     )
+
+
+def _sentence(result: dict[str, Any], target: str) -> str:
+    """At the last row, or where the effect is largest if the controls differ from row to row."""
+    own = result["targets"][target]
+    effects = [_effect(result, target, row) for row in range(len(own["mean"]))]
+    row = len(effects) - 1
+    if any(len({*values}) > 1 for values in result["controls"].values()):
+        row = max(range(len(effects)), key=lambda row: abs(effects[row][0]))
+    (mean, low, high), (effect, least, most) = _ends(own, row), effects[row]
+    start = f"{counted(row + 1, 'row')} ahead, {target} is forecast at {as_text(mean)}"
+    if not _moved(result) or result["forecasters"][target] in BLIND:
+        return f"{start} (90% interval {as_text(low)} to {as_text(high)})."
+    unchanged = result["if_unchanged"][target]["mean"][row]
+    doubt = ", so one row may not show it" * (least <= 0 <= most)
+    interval = f"90% interval {as_text(least, '+')} to {as_text(most, '+')}{doubt}"
+    against = f"against {as_text(unchanged)} if unchanged"
+    return f"{start}, {against}: an effect of {as_text(effect, '+')} ({interval})."
+
+
+def _controls_table(result: dict[str, Any]) -> Table:
+    roles = dict.fromkeys(_moved(result), "moves with those set") | dict.fromkeys(
+        result["set"], "set"
+    )
+    cells = [
+        [name, roles.get(name, "kept"), as_text(result["last_controls"][name]), _schedule(values)]
+        for name, values in result["controls"].items()
+    ]
+    header = ["control", "", "now", "ahead"]
+    return Table(f"The controls after run {result['run']}", header, cells, named_columns=2)
 
 
 def cautions(result: dict[str, Any]) -> list[str]:
     blind = [
         f"Nothing forecast {name} better than {forecaster}, which ignores the controls."
         for name, forecaster in result["forecasters"].items()
-        if forecaster in ("persistence", "trend")
+        if forecaster in BLIND
     ]
     return [*blind, CAUTION]
 
@@ -106,21 +147,42 @@ def _figure(result: dict[str, Any], target: str) -> Figure:
     return Figure(f"{target}, with 90% intervals", x, Axis(target), [*bands, *means, logged])
 
 
+def _ends(forecast: dict[str, list[float]], row: int) -> list[float]:
+    return [forecast[key][row] for key in ("mean", "low", "high")]
+
+
+def _effect(result: dict[str, Any], target: str, row: int) -> list[float]:
+    """With no more decimals than the forecasts are written with."""
+    ends, unchanged = (
+        _ends(result["targets"][target], row),
+        result["if_unchanged"][target]["mean"][row],
+    )
+    decimals = 3 - math.floor(math.log10(max(map(abs, [*ends, unchanged])) or 1))
+    return [round(end - unchanged, max(decimals, 0)) + 0 for end in ends]
+
+
 def _cell(forecast: dict[str, list[float]], row: int) -> str:
-    mean, low, high = (as_text(forecast[key][row]) for key in ("mean", "low", "high"))
-    return f"{mean} ({low} to {high})"
+    return "{} ({} to {})".format(*map(as_text, _ends(forecast, row)))
+
+
+def _moved(result: dict[str, Any]) -> list[str]:
+    return [k for k, own in result["controls"].items() if {*own} != {result["last_controls"][k]}]
+
+
+def _schedule(values: list[Any]) -> str:
+    return ", ".join(map(as_text, values if len({*values}) > 1 else values[:1]))
 
 
 def title_of(result: dict[str, Any]) -> str:
-    changes = [
-        f"{name} = {', '.join(map(as_text, values if len({*values}) > 1 else values[:1]))}"
-        for name, values in result["controls"].items()
-        if {*values} != {result["last_controls"][name]}
-    ]
-    return f"After run {result['run']}, with {'; '.join(changes) or 'the controls unchanged'}"
+    last, ahead = result["last_controls"], result["controls"]
+    moves = {k: f"{k} from {as_text(last[k])} to {_schedule(ahead[k])}" for k in _moved(result)}
+    asked = " and ".join(words for name, words in moves.items() if name in result["set"])
+    tied = " and ".join(words for name, words in moves.items() if name not in result["set"])
+    changes = (asked or "the controls unchanged") + f", which moves {tied}" * bool(tied)
+    return f"After run {result['run']}, with {changes}"
 
 
-def as_text(value: str | float) -> str:
+def as_text(value: str | float, sign: str = "") -> str:
     if isinstance(value, str):
         return value
-    return f"{value:,.4g}" if abs(value) < 1e3 else f"{value:,.0f}"
+    return format(value, sign + (",.4g" if abs(value) < 1e3 else ",.0f"))

@@ -12,9 +12,8 @@ from ransim_fast.errors import require_distinct, unknown
 from ranwm.logs.data.log import Log
 from ranwm.logs.data.schema import FORECAST_ROWS, HISTORY_ROWS, Schema, plain_label
 from ranwm.logs.model import controls
-from ranwm.logs.reports import as_text, cautions, of_whatif, title_of
+from ranwm.logs.reports import of_whatif
 from ranwm.reporting.exports import exporting
-from ranwm.reporting.terminal import print_table
 lazy from ransim_fast.inputs.tables import key_of
 lazy from ranwm.logs.data.reading import read_like
 lazy from ranwm.logs.model import refusals
@@ -70,6 +69,7 @@ def whatif(
     return {
         "run": log.run_names[log.run[end]],
         "step_s": schema.step_s,
+        "set": [columns[place].name for place in chosen],
         "controls": {c.name: [c.shown(row[i]) for row in ahead] for i, c in columns.items()},
         "last_controls": {c.name: c.shown(past[-1, i]) for i, c in columns.items()},
         "history": {
@@ -130,19 +130,4 @@ def _last_row(log: Log, run: str | None, file: Path) -> int:
 
 
 def show(result: dict[str, Any]) -> None:
-    print_table(
-        title_of(result),
-        ["target", "rows\nahead", "mean", "90% interval", "mean if\nunchanged"],
-        [
-            [
-                name,
-                str(t + 1),
-                as_text(own["mean"][t]),
-                f"{as_text(own['low'][t])} to {as_text(own['high'][t])}",
-                as_text(result["if_unchanged"][name]["mean"][t]),
-            ]
-            for name, own in result["targets"].items()
-            for t in range(FORECAST_ROWS)
-        ],
-    )
-    print(*cautions(result), sep="\n")
+    of_whatif(result).show()

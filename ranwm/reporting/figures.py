@@ -92,6 +92,13 @@ class Figure:
     def with_series(self, *more: Series) -> Figure:
         return replace(self, series=[*self.series, *more])
 
+    def with_zeros_explained(self) -> Figure:
+        """If all is zero, an axis fitted to it would look broken."""
+        if any(value for own in self.series for value in (*own.y, *own.low, *own.high)):
+            return self
+        notes = ["Every value is zero.", *self.notes]
+        return replace(self, y=replace(self.y, range=(-0.05, 1)), notes=notes)
+
 
 def colour(index: int) -> str:
     return list(SERIES_COLOURS)[index % len(SERIES_COLOURS)]

@@ -17,8 +17,9 @@ def marks_of(row: Mapping[str, Any]) -> dict[str, str]:
     if row.get("seen_seeds"):
         marks["†"] = "trained or tuned on some of these seeds"
     if row.get("handed_over", 0) >= MARKED_HANDOVER:
-        share = f"{row['handed_over']:.0%} of its decisions"
-        marks["‡"] = f"left {share} to its rule, as they were unlike its training"
+        because = " ".join(row.get("handed_over_because", ())).removesuffix(".")
+        share = f"left {row['handed_over']:.0%} of its decisions to its rule"
+        marks["‡"] = f"{share}. {because}" if because else share
     if missed := row.get("missed_targets"):
         marks["§"] = f"missed the target{'s' * (len(missed) > 1)} of {', '.join(missed)}"
     if shown := row.get("shown"):

@@ -43,11 +43,15 @@ class Chart:
 
 @dataclass(frozen=True)
 class Run:
-    """One controller's episode. `map` is for the painter, and `charts` has a list a place."""
+    """One controller's episode. `map` is for the painter, and `charts` has a list a place.
+
+    `label` names its line in the scene's charts.
+    """
 
     name: str
     map: dict[str, Any]
     charts: list[list[Chart]] = field(default_factory=list)
+    label: str = ""
 
 
 @dataclass(frozen=True)

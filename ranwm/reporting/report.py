@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ranwm.reporting.figures import Figure
-from ranwm.reporting.terminal import number
+from ranwm.reporting.terminal import number, print_table
 
 # Lists that only figures need. Any other list gives a row for each entry.
 CURVES = ("latency_curve_ms", "plan_costs", "each_real", "each_imagined")
@@ -32,6 +32,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     named_columns: int = 1
 
+    def show(self) -> None:
+        print_table(self.title, self.header, self.rows, self.notes)
+
 
 @dataclass(frozen=True)
 class Report:
@@ -52,13 +55,20 @@ class Report:
     terms: Sequence[tuple[str, str]] = ()
     numbers: Sequence[Sequence[Any]] = ()
 
+    def show(self) -> None:
+        """In the terminal."""
+        for table in self.tables:
+            table.show()
+        if self.verdict:
+            print(self.verdict)
+
     def standalone_figures(self) -> list[Figure]:
         """Those that have something to show, each with all that a reader of it alone needs."""
         return [
             figure
             if figure.about
             else replace(figure, about=self.about, notes=figure.notes + self.warnings)
-            for figure in self.figures
+            for figure in map(Figure.with_zeros_explained, self.figures)
             if any(y is not None for series in figure.series for y in series.y)
         ]
 
@@ -68,6 +78,14 @@ def with_interval(value: float | None, ends: Sequence[float | None] | None, styl
     if not ends or None in ends or ends[0] == ends[1]:
         return number(value, style)
     return f"{number(value, style)} ({' to '.join(number(end, style) for end in ends)})"
+
+
+def lead_words(share: float, ends: Sequence[float] | None) -> str:
+    """Such as "17.0% (95% interval 14.6% to 19.4%)", for a verdict."""
+    if not ends:
+        return f"{share:.1%}"
+    doubt = ", so the two may be equal" * (ends[0] <= 0)
+    return f"{share:.1%} (95% interval {ends[0]:.1%} to {ends[1]:.1%}{doubt})"
 
 
 def counted(count: int, noun: str) -> str:
@@ -90,10 +108,6 @@ def caption(name: str, result: Mapping[str, Any]) -> str:
     episodes = f"{counted(result['episodes'], 'paired episode')} from seed {result['seed']}"
     where = ", in ns-3" * (result.get("network") == "ns3")
     return f"{with_changes(name, result.get('changed', {}))}: {episodes}{where}"
-
-
-def paired_episodes(result: Mapping[str, Any]) -> str:
-    return f"{counted(result['episodes'], 'paired episode')} from seed {result['seed']}"
 
 
 def one_to_a_row(header: Sequence[str], groups: Mapping[Any, Mapping[str, Any]]) -> list[list[Any]]:

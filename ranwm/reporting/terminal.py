@@ -8,7 +8,9 @@ lazy from rich.console import Console
 lazy from rich.table import Column, Table
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str] = ()
+) -> None:
     columns = [Column(name, justify="right", overflow="fold") for name in header]
     columns[0].justify = "left"
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -20,7 +22,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     with console.capture() as drawn:  # rich would end the program itself on a closed pipe
         console.print(title, style="bold")
         console.print(table)
-    print(drawn.get(), end="")
+    print(drawn.get(), *(f"{note}\n" for note in notes), sep="", end="")
 
 
 def number(value: float | None, style: str = ".2f") -> str:

@@ -156,7 +156,7 @@ def _draw(axes: Axes, series: Series) -> Any:
         ink = COLOURS["ink"].light if series.kind == "bars" else colour
         axes.errorbar(x, low, (0 * low, high - low), fmt="none", ecolor=ink, lw=0.7, capsize=1.5)
     if series.kind == "bars":
-        return axes.bar(x, y, series.bar_width, color=colour)
+        return axes.bar(x, y, series.bar_width, color=colour, edgecolor=colour)
     dashes = (0, tuple(series.dash)) if series.dash else "solid"
     return axes.plot(
         x,

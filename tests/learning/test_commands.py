@@ -117,6 +117,7 @@ def test_the_demo_prints_its_table_and_budget(tmp_path, capsys, monkeypatch):
     printed = capsys.readouterr().out
     assert all(word in printed for word in [*demo.BUDGETS, "95% interval", "on time", "8 × 1"])
     assert 1e6 < (tmp_path / "out" / "player.html").stat().st_size < 15e6
+    assert "over the best rule here" in printed
     assert "paired episodes of nominal" in (tmp_path / "out" / "player.html").read_text()
 
 

@@ -98,6 +98,7 @@ def test_whatif_recovers_the_effects_and_moves_tied_controls(run, model, unseen)
         assert all(
             low < mbps < high < low + 0.8 for low, high in zip(own["low"], own["high"], strict=True)
         )
+        assert found["set"] == ["prb", "mode"]
         assert (found["run"], found["controls"]["rest"]) == ("run 1", [50 - prb] * 5)
         assert found["targets"]["rsrp"]["mean"] == pytest.approx([-90] * 5, abs=0.7)
     found = run(f"logs whatif {model} new.csv --set prb=40,10,10,10,25 --report plot.html")

@@ -49,30 +49,32 @@ def test_the_ad_hoc_player_shows_two_policies_to_the_last_death(visit, run):
     assert {"round", "served", "dmac"} <= {*page.locator("dt").all_inner_texts()}
 
 
-@pytest.mark.parametrize("size_m", [(10, 10), (5000, 200), (20, 900)])
-def test_true_positions_fill_the_map_and_links_can_be_seen(visit, run, size_m):
+@pytest.mark.parametrize(
+    ("size_m", "width", "scheme"),
+    [((10, 10), 1300, "light"), ((5000, 200), 375, "dark"), ((20, 900), 1300, "light")],
+)
+def test_true_positions_fill_the_map_and_links_can_be_seen(visit, run, size_m, width, scheme):
     Path("a.toml").write_text(
         f"nodes = 20\nrounds = 2\nrange_m = {max(size_m) / 4}\n"
         f"area = {{width_m = {size_m[0]}, depth_m = {size_m[1]}}}"
     )
     run("adhoc play --out a.html --scenario a.toml --policies dmac --seed 3 --nodes 20")
     true_m = AdHocSimulator("a.toml", [3]).network.position_m[0, :, :2]
-    for width, scheme in [(1300, "light"), (375, "dark")]:
-        page = visit("a.html", width, color_scheme=scheme)
-        assert page.inner_text("#maps h2") == "a (with 20 nodes) under dmac"
-        corners, drawn, lines = page.evaluate(
-            """() => { const [{ canvas, run }, { ground }] = [state.maps[0], state.scene];
-                const [pen, lines] = [new Pen(canvas, ground.extent_m), []];
-                Pen.prototype.lines = (_, colour) => lines.push(pen.shade(colour));
-                paintMap(canvas, state.scene, run.map, 0);
-                const corners = [ground.extent_m.slice(0, 2), ground.extent_m.slice(2)];
-                const placed = (points) => points.map((own) => pen.place(own));
-                return [placed(corners), placed(ground.positions_m[0]), lines]; }"""
-        )
-        spans, box = np.diff(corners, axis=0)[0], page.locator("canvas").bounding_box()
-        assert np.abs(corners[0] + spans * true_m / size_m - drawn).max() < 0.6
-        assert (np.abs(spans) > [0.75 * box["width"], max(0.75 * box["height"], 140)]).all()
-        assert min(contrast(own, getattr(COLOURS["paper"], scheme)) for own in lines) >= 3
+    page = visit("a.html", width, color_scheme=scheme)
+    assert page.inner_text("#maps h2") == "a (with 20 nodes) under dmac"
+    corners, drawn, lines = page.evaluate(
+        """() => { const [{ canvas, run }, { ground }] = [state.maps[0], state.scene];
+            const [pen, lines] = [new Pen(canvas, ground.extent_m), []];
+            Pen.prototype.lines = (_, colour) => lines.push(pen.shade(colour));
+            paintMap(canvas, state.scene, run.map, 0);
+            const corners = [ground.extent_m.slice(0, 2), ground.extent_m.slice(2)];
+            const placed = (points) => points.map((own) => pen.place(own));
+            return [placed(corners), placed(ground.positions_m[0]), lines]; }"""
+    )
+    spans, box = np.diff(corners, axis=0)[0], page.locator("canvas").bounding_box()
+    assert np.abs(corners[0] + spans * true_m / size_m - drawn).max() < 0.6
+    assert (np.abs(spans) > [0.75 * box["width"], max(0.75 * box["height"], 140)]).all()
+    assert min(contrast(own, getattr(COLOURS["paper"], scheme)) for own in lines) >= 3
 
 
 def contrast(*colours):

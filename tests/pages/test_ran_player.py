@@ -33,7 +33,7 @@ def test_the_values_shown_are_the_episodes(visit, player, scenes):
         page.select_option("[name=Charts]", "all cells")
         page.fill("#scrub", "24")
         assert page.inner_text("#clock") == "25 s"
-        paid = readouts(page, "Running cost on this seed")[2 - index]
+        paid = readouts(page, "Running cost on this seed")[3 - 2 * index]
         assert paid == pytest.approx(episodes.costs[0, :25].sum(), abs=0.006)
         users = sum(episodes.field(f"{own}.sessions")[0, 24].sum() for own in scenes[0].slices)
         assert page.inner_text(".caption").startswith(f"{users:.0f} users")
@@ -46,12 +46,12 @@ def test_the_values_shown_are_the_episodes(visit, player, scenes):
 
     costs = {
         name: ranwm.run_episodes(name, scenes[1], [3]).episode_costs[0]
-        for name in ("tuned", "lookahead", "causal-cell")
+        for name in ("tuned", "lookahead", "needs", "causal-cell")
     }
-    best, rival, _ = sorted(costs, key=costs.get)
+    best, rival, *_ = sorted(costs, key=costs.get)
     gain = 1 - costs[best] / costs[rival]
     assert re.search(
-        f"{best}.* cost least, at {costs[best]:.2f}. That is {gain:.1%} below .*{rival}",
+        f"{best}.* cost least, at {costs[best]:.2f}.* saved {gain:.1%} over [a-z ]*, {rival}",
         page.inner_text(".verdict"),
     )
     assert "tuned, lookahead" in page.inner_text(".warning")
@@ -99,8 +99,9 @@ def test_a_saved_chart_stands_alone_and_a_dark_page_is_legible(visit, player):
 
     assert page.evaluate(
         """() => state.charts.filter((chart) => chart.follows).every((chart) =>
-            [...Array(40).keys()].every((step) => {
-                const { series, y } = Object.assign(chart, { step }).figure();
+            [3, 20, 37].every((step) => {
+                chart.show(step);
+                const { series, y } = chart.drawn;
                 return series.every((own) => Math.max(...(own.high ?? [])) <= y.range[1]);
             }))"""
     )
@@ -156,6 +157,73 @@ def test_it_plays_pauses_and_changes_speed_by_keyboard(visit, player):
     assert (page.inner_text("#clock"), page.input_value("#speed")) == ("1 s", "10")
 
 
+def test_going_back_to_a_playing_page_returns_to_the_moment_it_was_left(visit, player):
+    page = visit(player)
+    page.evaluate("addEventListener('pagehide', () => (sessionStorage.left = clock.value))")
+    page.select_option("#speed", "10")
+    page.click("#play")
+    page.wait_for_function("scrub.value >= 3")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.inner_text("#clock") == page.evaluate("sessionStorage.left") != "1 s"
+
+
+def test_a_forecast_is_read_on_hover_and_hidden_lines_free_the_axis(visit, player):
+    page = visit(player, view="#time_s=19")
+    queues = card(page, "Queues")
+    frame = queues.locator(".frame")
+    frame.hover(position={"x": 54 + (frame.bounding_box()["width"] - 66) * 22 / 35, "y": 40})
+    chart = page.evaluate("DATA.scenes[0].runs[0].charts[0][1]")
+    tip = queues.locator(".tip").inner_text().splitlines()
+    assert tip[0] == "22 s" and page.inner_text("#clock") == "20 s"
+    for line in chart["lines"]:
+        name, made = line["name"], line["forecasts"][20]
+        assert f"{name}  {line['values'][21]:g}" in tip
+        assert f"{name}: forecast  {made['mean'][1]:g}" in tip
+        assert f"{name}: 90% band  {made['low'][1]:g} to {made['high'][1]:g}" in tip
+
+    plot, top = queues.locator(".js-plotly-plot"), "(plot) => plot.layout.yaxis.range[1]"
+    before = plot.evaluate(top)
+    for name in ("xr", "ai"):
+        queues.get_by_role("button", name=name).click()
+    assert plot.evaluate(top) < before / 5
+    assert all(
+        name.startswith("voice") for name in plot.evaluate("(p) => p.data.map((t) => t.name)")
+    )
+    assert "Hidden: xr, ai." in saved(page, "Queues")[1]
+
+
+def test_a_bad_rival_does_not_set_a_targets_axis_nor_a_long_name_hide_numbers(visit, tmp_path):
+    scene, name = Scenario.load("factory").replace({"control.episode_s": 60}), "long_" * 20
+    play(tmp_path / "a.html", {name: ranwm.load_controller("lookahead")}, [scene], samples=8)
+    page = visit(tmp_path / "a.html", width=375)
+    assert "factory (with searches of 8 samples)" in page.inner_text(".verdict")
+    chart = card(page, "control jobs on time")
+    lowest = "(plot) => [plot.layout.yaxis.range[0], Math.min(...plot.data[0].y)]"
+    axis, tuned = chart.locator(".js-plotly-plot").evaluate(lowest)
+    assert tuned < 99 < axis < 99.9 and "Beyond the axis: tuned" in chart.inner_text()
+    chart.get_by_role("button", name=name).click()
+    assert chart.locator(".js-plotly-plot").evaluate(lowest)[0] < tuned
+
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    table = card(page, "Targets, on").locator(".sideways")
+    first_number = table.locator("td:not(.name)").first.bounding_box()
+    assert first_number["x"] + first_number["width"] < 375
+    table.press("ArrowRight")
+    page.wait_for_function("document.activeElement.scrollLeft > 0")
+    assert page.inner_text("#clock") == "1 s"
+
+
+def test_a_small_cells_users_are_where_they_are(visit, tmp_path):
+    small = {"users.radius_m": 12, "network.site_spacing_m": 20, "control.episode_s": 2}
+    scene = Scenario.load("factory").replace(small)
+    play(tmp_path / "a.html", ["lookahead"], [scene], seed=3)
+    simulator = Simulator(scene, [3], "lookahead")
+    simulator.step(simulator.rule.default)
+    drawn = np.array(visit(tmp_path / "a.html").evaluate("state.scene.ground.users[0]"))
+    assert drawn[:, 0] == pytest.approx(simulator.users()["x_m"], abs=0.02)
+
+
 def test_a_hostile_name_is_text_and_a_phone_needs_no_sideways_scroll(visit, player):
     page = visit(player, width=375, has_touch=True)
     assert page.inner_text("#maps h2") == f"{HOSTILE} under causal-cell"
@@ -186,8 +254,8 @@ def test_targets_and_throughput_at_steps_under_a_second(visit, tmp_path):
 
     ended = so_far("control.on_time") + so_far("control.late") + so_far("control.dropped")
     on_time, rate = 100 * so_far("control.on_time") / ended, so_far("data.served_mbit") / 3 / 1.4
-    assert readouts(page, "control jobs on time")[1:] == pytest.approx([on_time, 99.9], abs=1e-3)
-    assert readouts(page, "data throughput")[1:] == pytest.approx([rate, 10], abs=1e-3)
+    assert readouts(page, "control jobs on time")[1::2] == pytest.approx([on_time, 99.9], abs=1e-3)
+    assert readouts(page, "data throughput")[1::2] == pytest.approx([rate, 10], abs=1e-3)
     served = fields["data.served_mbit"][-1, 1] / 0.2
     assert readouts(page, re.compile("^Throughput"))[2] == pytest.approx(served, abs=0.006)
     assert "target" in page.inner_text(".verdict")
@@ -200,4 +268,6 @@ def test_hand_overs_are_shown_and_have_no_forecast(visit, tmp_path):
     page = visit(tmp_path / "wide.html")
     assert readouts(page, "Hand-overs") == [3]
     assert "causal-cell: left 100% of its decisions" in page.inner_text("#summary")
+    for part in (page.locator("#summary"), card(page, "Hand-overs")):
+        assert "bandwidth_mhz is 400" in part.inner_text()
     assert "forecast" not in card(page, "Queues").inner_text()

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from reading import HOSTILE, card, saved, swipe
 
+from ranwm.reporting.exports import as_figures
+from ranwm.reporting.figures import Axis, Figure, Series
+from ranwm.reporting.report import Report
+
 
 @pytest.mark.parametrize(
     ("line", "figure"),
@@ -52,3 +56,22 @@ def test_reports_draw_and_save_their_figures(visit, run, refused, line, figure):
     assert len(rows) > 10
     assert "odd" not in line or rows[0][0] == f"'={HOSTILE}"
     assert "exists already" in refused(f"{line} --csv numbers.csv")
+
+
+def test_a_band_is_read_on_hover_and_a_hidden_line_stays_out_of_the_saved_figure(visit, tmp_path):
+    band = Series("band", [0, 1], [2, 2], "band", low=[1, 1.25], high=[3, 4.5])
+    figure = Figure("Forecast", Axis("x"), Axis("y"), [band, Series("wild", [0, 1], [0, 900])])
+    (tmp_path / "a.html").write_bytes(as_figures(Report("t", "about", [figure], [])))
+    page = visit(tmp_path / "a.html")
+    page.locator(".legendtoggle").last.click()
+    page.wait_for_function("plots[0].layout.yaxis.range[1] < 10")
+    x, y = page.evaluate(
+        """() => { const { xaxis, yaxis } = plots[0]._fullLayout;
+            const box = plots[0].getBoundingClientRect();
+            return [box.x + xaxis._offset + xaxis.l2p(1) - 2,
+                box.y + yaxis._offset + yaxis.l2p(4.5)]; }"""
+    )
+    page.mouse.move(x, y)
+    assert "1.25 to 4.5" in page.locator(".hovertext").text_content()
+    words = saved(page, "Forecast")[1]
+    assert "Hidden: wild." in words and words.count("wild") == 1

@@ -55,7 +55,7 @@ def test_scenarios_with_other_slices_are_drawn_apart_with_their_targets(run):
     result = run("evaluate --controllers tuned --scenario a.toml b.toml --episodes 2 --table t.md")
     figures = {own.title: own for own in of_evaluation(result).standalone_figures()}
     sla = result["scenarios"]["a"]["controllers"]["tuned"]["sla"]["data"]
-    bars, target = figures["Rate against its target, with 95% intervals, on a"].series
+    bars, target = figures["data against its target, with 95% intervals, on a"].series
     assert (bars.name, bars.y, target.y) == ("tuned *§", [sla["achieved"]], [60, 60])
     assert figures["Latency of control jobs, on a"].series[-1].name == "deadline, 5 ms"
     assert "Latency of xr jobs, on b" in figures and "Latency of data jobs, on a" not in figures

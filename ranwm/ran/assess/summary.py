@@ -47,6 +47,7 @@ def summarise(
         "search": search and {"samples": search.samples, "iterations": search.iterations},
         "handed_over": float(np.concatenate([run.handed_over.ravel() for run in runs]).mean()),
         "handed_over_because": list(dict.fromkeys(*run.handed_over_because for run in runs)),
+        "is_constant": controller.is_constant,
         "untuned": not all(controller.was_tuned_for(run.scenario) for run in runs),
         "seen_seeds": seeds.overlap(paired, controller.seen_seeds),
     }

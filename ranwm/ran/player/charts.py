@@ -37,7 +37,7 @@ def target_charts(tapes: Mapping[str, Tape], place: int) -> list[Chart]:
             values = {k: np.divide(*map(lately, tape.service(name))) for k, tape in tapes.items()}
         lines = compared({k: scale * own for k, own in values.items()}, digits=3)
         level = round(scale * target.value, 8)
-        note = f"Over the last {WINDOW_S} s."
+        note = f"The mean over the last {WINDOW_S} s{' and all cells' * (not place)}."
         charts.append(Chart(f"{title}, against its target", unit, lines, note, level))
     return charts
 
@@ -116,5 +116,5 @@ def _handover_charts(tape: Tape, place: int) -> list[Chart]:
     if not tape.handed_over.any():
         return []
     line = Line("left to the rule", "wine", rounded(with_total(tape.handed_over)[:, place], 0))
-    note = "The planner hands a cell to its rule while the cell's inputs are unlike its training."
-    return [Chart("Hand-overs", "cells", [line], note)]
+
+    return [Chart("Hand-overs", "cells", [line], " ".join(tape.handed_over_because))]

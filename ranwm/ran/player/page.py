@@ -16,11 +16,12 @@ from ranwm.ran.control.controller import Controller
 from ranwm.ran.player.charts import charts_of, cost_chart, target_charts
 from ranwm.ran.player.tape import Tape, record_tape
 from ranwm.ran.reports.comparison import cost_table, target_tables, verdict
+from ranwm.ran.reports.evaluation import verdict_of
 from ranwm.ran.reports.glossary import description_of, terms_with
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded, rounded_m
-from ranwm.reporting.report import counted, paired_episodes
+from ranwm.reporting.report import caption, with_changes
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel.local import Workers
@@ -36,13 +37,15 @@ def recorded_page(
     seed: int,
     threads: int | None,
     evaluation: Mapping[str, Any] | None = None,
+    changes: Mapping[str, Any] = frozendict(),
 ) -> bytes:
     """The shipped rules run beside those chosen. `evaluation` is a result of `evaluate` to show."""
     paired = seeds.episode_seeds(seed, 1)
     require_distinct("scenario", [scene.name for scene in scenarios])
     size = len(chosen) * sum(scene.cells * scene.episode_steps for scene in scenarios)
     refuse_past("cell-steps in one page", size, MAX_CELL_STEPS)
-    everyone = {name: baseline(rule) for rule, name in BASELINES.items()} | dict(chosen)
+    rules = {BASELINES.get(rule, rule): baseline(rule) for rule in (*BASELINES, "needs")}
+    everyone = rules | dict(chosen)
     jobs = [(scene, name) for scene in scenarios for name in everyone]
     for scene, name in jobs:  # refuse a misfit before the long part
         briefing.start(everyone[name], scene, paired)
@@ -52,23 +55,26 @@ def recorded_page(
         )
     )
     scenes = [
-        _scene({name: next(recorded) for name in everyone}, everyone, list(chosen), paired)
+        _scene({name: next(recorded) for name in everyone}, everyone, list(chosen), paired, changes)
         for _ in scenarios
     ]
     descriptions = {name: description_of(controller) for name, controller in everyone.items()}
     evidence = None
     if evaluation:
         descriptions = evaluation["descriptions"] | descriptions
-        rows, scenario = evaluation["controllers"], evaluation["scenario"]
-        occasion = f"Over {counted(evaluation['episodes'], 'paired episode')} of {scenario}"
-        table = cost_table(f"{scenario}: {paired_episodes(evaluation)}", rows)
-        evidence = Summary(verdict(rows, occasion), footnotes(rows), [table])
+        rows = evaluation["controllers"]
+        table = cost_table(caption(evaluation["scenario"], evaluation), rows)
+        evidence = Summary(verdict_of(evaluation), footnotes(rows), [table])
     title, painter = "Controlling a sliced RAN", files("ranwm.ran.player") / "map.js"
     return player_page(title, GIST, scenes, terms_with(descriptions), painter, evidence=evidence)
 
 
 def _scene(
-    tapes: dict[str, Tape], controllers: dict[str, Any], played: list[str], paired: range
+    tapes: dict[str, Tape],
+    controllers: dict[str, Controller],
+    played: list[str],
+    paired: range,
+    changes: Mapping[str, Any],
 ) -> Scene:
     first = next(iter(tapes.values()))
     scenario, seed = first.scenario, paired[0]
@@ -82,28 +88,37 @@ def _scene(
             "gain_ci95": None,
             **_service(tape),
             "handed_over": tape.handed_over.mean(),
+            "handed_over_because": tape.handed_over_because,
+            "is_constant": controllers[name].is_constant,
             "untuned": not controllers[name].was_tuned_for(scenario),
             "seen_seeds": seeds.overlap(paired, controllers[name].seen_seeds),
         }
         for name, tape in tapes.items()
     }
-    about = f"{scenario.name}: the episode of seed {seed}"
+    title = with_changes(scenario.name, changes)
+    about = f"{title}: the episode of seed {seed}"
     summary = Summary(
-        verdict(rows, f"In the episode below ({scenario.name}, seed {seed})"),
+        verdict(rows, f"In the episode below ({title}, seed {seed})"),
         footnotes(rows),
         [cost_table(about, rows), *target_tables(about, rows)],
     )
     places, short = range(scenario.cells + 1), short_names(rows)
-    paid = {label: totals[name] for name, label in labels(rows).items()}
-    labelled = {label: tapes[name] for name, label in labels(rows).items()}
+    marked = labels(rows)
+    paid = {label: totals[name] for name, label in marked.items()}
+    labelled = {label: tapes[name] for name, label in marked.items()}
     return Scene(
-        scenario.name,
+        title,
         seed,
         summary,
         ["all cells", *(f"cell {cell}" for cell in range(scenario.cells))],
         [[cost_chart(paid, place), *target_charts(labelled, place)] for place in places],
         [
-            Run(short[name], _map(tapes[name]), [charts_of(tapes[name], at) for at in places])
+            Run(
+                short[name],
+                _map(tapes[name]),
+                [charts_of(tapes[name], at) for at in places],
+                marked[name],
+            )
             for name in played
         ],
         _ground(first),

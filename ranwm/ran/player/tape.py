@@ -8,7 +8,7 @@ from ransim_fast import Scenario, Simulator, cost
 from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.fields import Array
 from ranwm.ran.control import briefing
-from ranwm.ran.control.controller import Controller
+from ranwm.ran.control.controller import Controller, reasons_of
 from ranwm.ran.control.world_model import Distributions, Forecast
 from ranwm.runtime.seeds import generator
 
@@ -27,6 +27,7 @@ class Tape:
     observations: np.ndarray  # (steps, fields)
     theta: np.ndarray  # (steps, cells, P)
     handed_over: np.ndarray  # (steps, cells)
+    handed_over_because: list[str]
     delivered_mbit: np.ndarray  # (steps, cells, slices)
     overdue: np.ndarray  # (cells, slices), at the end
     users: list[np.ndarray]
@@ -71,10 +72,12 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
     sums = [fields for group in shown_sums(scenario).values() for fields in group.values()]
     state = briefing.start(controller, scenario, [seed])
     observations, thetas, handed, delivered, users, forecasts = [], [], [], [], [], []
+    reasons: list[str] = []
     for _ in range(scenario.episode_steps):
         history = simulator.history
         theta, state = controller.act(state, history)
         handed.append(np.broadcast_to(controller.handed_over(state), (1, scenario.cells))[0])
+        reasons += reasons_of(controller, state) if handed[-1].any() else []
         forecast = controller.forecast_of_plan(state)
         forecasts.append({} if forecast is None else {f: _outlook(forecast, f, rng) for f in sums})
         observations.append(simulator.step(theta)[0][0])
@@ -87,6 +90,7 @@ def record_tape(controller: Controller, scenario: Scenario, seed: int) -> Tape:
         np.stack(observations),
         np.stack(thetas),
         np.stack(handed),
+        list(dict.fromkeys(reasons)),
         np.diff(delivered, axis=0, prepend=0),
         simulator.overdue_counts()[0],
         users,

@@ -6,47 +6,60 @@ from typing import Any
 import numpy as np
 
 from ranwm.reporting.marks import footnotes, labels
-from ranwm.reporting.report import Table, with_interval
+from ranwm.reporting.report import Table, lead_words, with_interval
 from ranwm.reporting.statistics import mean_interval, paired_gain
 from ranwm.reporting.terminal import number
 
 # By controller, what `evaluate` gives under `controllers`.
 Rows = Mapping[str, Mapping[str, Any]]
-TARGET_NOTE = "A target is a share of jobs on time, or each user's rate."
+TARGET_NOTE = (
+    "A target is a share of jobs on time, or a user's mean rate. It is met if the mean over all "
+    "users, cells and time reaches it."
+)
 VIOLATIONS_NOTE = "Violations are the share of a cell's 10 s windows that fall below the target."
 
 
-def verdict(rows: Rows, occasion: str) -> str:
-    """Who cost least, by how much less than the next best, and whether it kept the targets."""
-    best = min(rows, key=lambda name: rows[name]["cost"])
-    words, name, missed = (
-        _cheapest(rows, occasion),
-        labels(rows)[best],
-        rows[best]["missed_targets"],
-    )
-    if missed:
-        return f"{words} But {name} missed the target of {' and of '.join(missed)}."
-    return words + f" {name} met every target." * bool(rows[best]["sla"])
+def verdict(rows: Rows, occasion: str, scenarios: Mapping[str, Rows] = frozendict()) -> str:
+    """Who cost least, by how much less than the best rule and the next best, and its targets.
 
-
-def _cheapest(rows: Rows, occasion: str) -> str:
+    If `rows` are pooled, `scenarios` has each one's own.
+    """
     names = labels(rows)
     best, *others = sorted(rows, key=lambda name: rows[name]["cost"])
-    if not others:
-        return f"{occasion}, {names[best]} cost {rows[best]['cost']:.2f}."
-    rival = others[0]
-    costs = [np.array(rows[name]["episode_costs"]) for name in (best, rival)]
-    gain, ends = paired_gain(*costs)
-    if not gain:
-        return f"{occasion}, {names[best]} and {names[rival]} tied at {rows[best]['cost']:.2f}."
-    interval = f" (95% interval {ends[0]:.1%} to {ends[1]:.1%})" if ends else ""
-    words = (
-        f"{occasion}, {names[best]} cost least, at {rows[best]['cost']:.2f}. That is {gain:.1%}"
-        f"{interval} below the next best, {names[rival]}, at {rows[rival]['cost']:.2f}."
-    )
-    if not ends:
-        return f"{words} Another seed may differ."
-    return words + " The interval includes zero, so the two may be equal." * (ends[0] <= 0)
+    rules = [name for name in (best, *others) if rows[name]["is_constant"]]
+    roles = dict.fromkeys(rules[:1], "the best rule here")
+    roles |= {name: "the next best" for name in others[:1] if name not in roles}
+
+    def lead(rival: str) -> str:
+        gain, ends = paired_gain(*(np.array(rows[k]["episode_costs"]) for k in (best, rival)))
+        who = f"{roles[rival]}, {names[rival]}, at {rows[rival]['cost']:.2f}"
+        return f"It saved {lead_words(gain, ends)} over {who}." if gain else f"It tied with {who}."
+
+    words = [
+        f"{occasion}, {names[best]} cost{' least, at' * bool(others)} {rows[best]['cost']:.2f}.",
+        *(lead(rival) for rival in roles if rival != best),
+        "Another seed may differ." * (bool(others) and len(rows[best]["episode_costs"]) == 1),
+        _kept(names[best], {k: own[best] for k, own in (scenarios or {"": rows}).items()}),
+    ]
+    return " ".join(filter(None, words))
+
+
+def _kept(name: str, by_scenario: Rows) -> str:
+    """How one controller kept the targets: on the mean, and then window by window."""
+    slas = {
+        f"{own} on {scenario}" if scenario else own: sla
+        for scenario, row in by_scenario.items()
+        for own, sla in row["sla"].items()
+        if sla["achieved"] is not None
+    }
+    if missed := [own for own, sla in slas.items() if not sla["met"]]:
+        return f"But {name} missed the target of {' and of '.join(missed)}."
+    if not slas:
+        return ""
+    worst, met = max(slas, key=lambda own: slas[own]["violations"]), f"{name} met every target"
+    if not (short := slas[worst]["violations"]):
+        return f"{met}, on the mean and in each cell's 10 s windows."
+    return f"{met} on the mean, but {worst} fell short in {short:.1%} of the cells' 10 s windows."
 
 
 def cost_table(title: str, rows: Rows) -> Table:
@@ -75,7 +88,7 @@ def target_tables(about: str, rows: Rows) -> list[Table]:
         for own in promised
         for name, row in rows.items()
     ]
-    header = ["slice", "controller", "target", "achieved", "met", "violations"]
+    header = ["slice", "controller", "target", "mean", "mean\nmeets it", "violations"]
     has_intervals = any(sla["achieved_ci95"] for sla in promised.values())
     method = TARGET_NOTE + " In brackets: 95% intervals." * has_intervals
     notes = [method, VIOLATIONS_NOTE, *footnotes(rows)]
@@ -87,7 +100,7 @@ def _target_cells(sla: Mapping[str, Any]) -> list[str]:
     if sla["metric"] == "on_time":
         style, unit = _share_style(sla["target"], extra=1), ""
     achieved = with_interval(sla["achieved"], sla["achieved_ci95"], style)
-    met = "yes" if sla["met"] else "no"
+    met = "-" if sla["achieved"] is None else "yes" if sla["met"] else "no"
     return [number(sla["target"], style) + unit, achieved, met, number(sla["violations"], ".1%")]
 
 

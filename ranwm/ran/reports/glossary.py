@@ -15,8 +15,8 @@ TERMS = {
     "job": "A frame, packet or request of a slice. It is on time if it ends within its deadline.",
     "rule, θ": "A rule turns queues and load into each slice's share of the band, the transmit "
     "power and the offload to the cloud. θ is its parameters, and is all that a controller sets.",
-    "hand-over": "A planner leaves a cell to its rule while the cell's inputs are unlike its "
-    "training. This is not a user's move between cells.",
+    "hand-over": "A planner leaves a cell to its rule where its model cannot be trusted, and says "
+    "why beside its ‡. This is not a user's move between cells.",
     "world model": "A learned model that forecasts the network under any plan for θ.",
 }
 RULES = {

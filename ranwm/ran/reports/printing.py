@@ -2,28 +2,29 @@
 
 from typing import Any
 
-from ranwm.ran.reports.comparison import Rows, slices_with
+from ranwm.ran.reports.comparison import Rows, slices_with, target_tables
+from ranwm.ran.reports.evaluation import verdict_of
+from ranwm.reporting.marks import footnotes, labels
+from ranwm.reporting.report import caption
 from ranwm.reporting.terminal import interval, number, print_table
 
 METRICS = {"on_time": "on time", "mbit_per_s": "Mbit/s a user"}
 
 
 def print_evaluation(result: dict[str, Any]) -> None:
-    parts = [*result.get("scenarios", {}).values(), result]
-    where = ", in ns-3" * (result["network"] == "ns3")
-    for part in parts:
+    scenarios = [*result.get("scenarios", {}).values()]
+    for part in [*scenarios, result]:
         name, rows = part["scenario"], part["controllers"]
-        _print_costs(
-            f"{name}: {result['episodes']} paired episodes from seed {result['seed']}{where}", rows
-        )
+        _print_costs(caption(name, result), rows)
         if any(row["mbit_per_s"] for row in rows.values()):
             _print_slices(f"{name}: slices", rows)
-        if any(row["sla"] for row in rows.values()):
-            _print_targets(f"{name}: targets", rows)
+        for table in [] if scenarios and part is result else target_tables(name, rows):
+            table.show()
     if result["hidden"]:
         print(f"Hidden from controllers: {', '.join(result['hidden'])}")
     for sentence in result["hopeless"]:
         print(f"Note: {sentence}")
+    print(verdict_of(result))
 
 
 def rate(value: float | None) -> str:
@@ -39,7 +40,7 @@ def _ends(ends: list[float] | None) -> str:
 
 
 def _print_costs(title: str, rows: Rows) -> None:
-    slices = slices_with(rows, "on_time")
+    names, slices = labels(rows), slices_with(rows, "on_time")
     print_table(
         title,
         ["controller", "cost", "gain", "95% interval"]
@@ -47,7 +48,7 @@ def _print_costs(title: str, rows: Rows) -> None:
         + ["decision\nms"],
         [
             [
-                name + " *" * bool(row["marks"]),
+                names[name],
                 number(row["cost"]),
                 number(row["gain"], "+.1%"),
                 interval(row["gain_ci95"]),
@@ -56,47 +57,24 @@ def _print_costs(title: str, rows: Rows) -> None:
             ]
             for name, row in rows.items()
         ],
+        footnotes(rows),
     )
-    for name, row in rows.items():
-        for mark in row["marks"]:
-            print(f"* {name}: {mark}")
 
 
 def _print_slices(title: str, rows: Rows) -> None:
-    latency = "Latency in ms\np50 / p95 / p99 / p99.9"
+    names, latency = labels(rows), "Latency in ms\np50 / p95 / p99 / p99.9"
     print_table(
         title,
         ["slice", "controller", "Mbit/s\na cell", "on time,\n95% interval", latency],
         [
             [
                 own,
-                name,
+                names[name],
                 number(row["mbit_per_s"][own]),
                 _ends(row["on_time_ci95"][own]),
                 " / ".join(number(ms, ".1f") for ms in row["latency_ms"][own].values()),
             ]
             for own in next(iter(rows.values()))["mbit_per_s"]
             for name, row in rows.items()
-        ],
-    )
-
-
-def _print_targets(title: str, rows: Rows) -> None:
-    print_table(
-        title,
-        ["slice", "controller", "target", "achieved", "95% interval", "10 s windows\nbelow it", ""],
-        [
-            [
-                own,
-                name,
-                f"{sla['target']:g} {METRICS[sla['metric']]}",
-                rate(sla["achieved"]),
-                _ends(sla["achieved_ci95"]),
-                number(sla["violations"], ".1%"),
-                "met" if sla["met"] else "missed",
-            ]
-            for own in next(iter(rows.values()))["sla"]
-            for name, row in rows.items()
-            for sla in [row["sla"][own]]
         ],
     )

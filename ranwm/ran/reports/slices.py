@@ -7,7 +7,7 @@ from typing import Any
 
 from ransim_fast import Scenario
 from ranwm.ran.latency import CURVE_PERCENTS
-from ranwm.ran.reports.comparison import VIOLATIONS_NOTE, Rows, slices_with
+from ranwm.ran.reports.comparison import TARGET_NOTE, VIOLATIONS_NOTE, Rows, slices_with
 from ranwm.reporting.figures import (
     Axis,
     Estimate,
@@ -23,6 +23,7 @@ from ranwm.reporting.report import Table
 from ranwm.reporting.terminal import number
 
 LATENCY_NOTE = "A dropped job counts at the age when it was dropped."
+OUTLIER = 20  # times as far from a target as the nearest controller, or as 100% is
 
 
 def deadlines_ms(scenarios: Sequence[Scenario]) -> dict[str, list[float]]:
@@ -38,53 +39,78 @@ def deadlines_ms(scenarios: Sequence[Scenario]) -> dict[str, list[float]]:
 def slice_figures(part: Mapping[str, Any]) -> list[Figure]:
     """Of one scenario's result, or the pooled result of scenarios that are alike."""
     rows = part["controllers"]
-    names, promised = labels(rows), next(iter(rows.values()))["sla"]
-    rated = [own for own, sla in promised.items() if sla["metric"] == "mbit_per_s"]
-    with_jobs = slices_with(rows, "on_time")
-
-    def figure(
-        title: str,
-        y: Axis,
-        slices: list[str],
-        estimate: Callable[[Any, str], Estimate],
-        kind: Kind = "bars",
-        shows_targets: bool = False,
-    ) -> Figure:
-        groups = {names[k]: {own: estimate(row, own) for own in slices} for k, row in rows.items()}
-        targets = {own: sla["target"] for own, sla in promised.items() if shows_targets}
-        drawn = by_category(title, "slice", y, groups, kind, targets)
-        has_intervals = any(series.low for series in drawn.series)
-        return replace(drawn, title=title + ", with 95% intervals" * has_intervals)
+    with_jobs, served = slices_with(rows, "on_time"), slices_with(rows, "mbit_per_s")
 
     def on_time(row: Any, own: str) -> Estimate:
         return Estimate(row["on_time"][own], row["on_time_ci95"][own])
 
-    def rate(row: Any, own: str) -> Estimate:
-        return Estimate(row["sla"][own]["achieved"], row["sla"][own]["achieved_ci95"])
-
-    def violations(row: Any, own: str) -> Estimate:
-        return Estimate(row["sla"][own]["violations"])
-
     def delivered(row: Any, own: str) -> Estimate:
         return Estimate(row["mbit_per_s"][own])
 
-    jobs, windows = (
-        Axis("share of jobs", percent=True),
-        Axis("share of windows", True, from_zero=True),
-    )
     return [
-        figure("Jobs on time", jobs, with_jobs, on_time, "points", shows_targets=True),
-        # On a scale of its own, since a target of 99.9% is lost beside a slice at 80%.
-        *(
-            figure(f"{own} against its target", jobs, [own], on_time, "points", shows_targets=True)
-            for own in promised
-            if own in with_jobs and len(with_jobs) > 1
+        _by_slice(
+            "Jobs on time", Axis("share of jobs", percent=True), rows, with_jobs, on_time, "points"
         ),
-        figure("Rate against its target", Axis("Mbit/s a user"), rated, rate, shows_targets=True),
-        replace(figure("Violations", windows, [*promised], violations), notes=[VIOLATIONS_NOTE]),
-        figure("Throughput", Axis("Mbit/s in a cell"), slices_with(rows, "mbit_per_s"), delivered),
+        _by_slice("Throughput", Axis("Mbit/s in a cell"), rows, served, delivered),
         *(f for own in with_jobs for f in _latency(rows, own, part["deadlines_ms"][own])),
     ]
+
+
+def target_figures(rows: Rows) -> list[Figure]:
+    """Of one scenario. Each target has a scale of its own, as 99.9% is lost beside 80%."""
+    promised, windows = (
+        [*next(iter(rows.values()))["sla"]],
+        Axis("share of windows", True, from_zero=True),
+    )
+    violations = _by_slice(
+        "Violations",
+        windows,
+        rows,
+        promised,
+        lambda row, own: Estimate(row["sla"][own]["violations"]),
+    )
+    return [
+        *(_against_target(rows, own) for own in promised),
+        replace(violations, notes=[VIOLATIONS_NOTE]),
+    ]
+
+
+def _against_target(rows: Rows, slice_name: str) -> Figure:
+    """A share far below the target goes in a note, where it cannot squeeze the others."""
+    slas = {label: rows[name]["sla"][slice_name] for name, label in labels(rows).items()}
+    first = next(iter(slas.values()))
+    target, is_share = first["target"], first["metric"] == "on_time"
+    gaps = {k: target - sla["achieved"] for k, sla in slas.items() if sla["achieved"] is not None}
+    reach = OUTLIER * (max(min(map(abs, gaps.values()), default=0), 1 - target) or 1)
+    far = [label for label, gap in gaps.items() if is_share and gap > reach]
+    groups = {
+        label: {} if label in far else {slice_name: Estimate(sla["achieved"], sla["achieved_ci95"])}
+        for label, sla in slas.items()
+    }
+    title = f"{slice_name} against its target" + ", with 95% intervals" * bool(
+        first["achieved_ci95"]
+    )
+    y = Axis("share of jobs on time", percent=True) if is_share else Axis("mean Mbit/s of a user")
+    figure = by_category(
+        title, "slice", y, groups, "points" if is_share else "bars", {slice_name: target}
+    )
+    below = [f"{label} lies below the axis, at {slas[label]['achieved']:.2%}." for label in far]
+    return replace(figure, notes=[*below, TARGET_NOTE])
+
+
+def _by_slice(
+    title: str,
+    y: Axis,
+    rows: Rows,
+    slices: list[str],
+    estimate: Callable[[Any, str], Estimate],
+    kind: Kind = "bars",
+) -> Figure:
+    groups = {
+        label: {own: estimate(rows[k], own) for own in slices} for k, label in labels(rows).items()
+    }
+    drawn = by_category(title, "slice", y, groups, kind)
+    return replace(drawn, title=title + ", with 95% intervals" * any(s.low for s in drawn.series))
 
 
 def slice_tables(about: str, rows: Rows) -> list[Table]:

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ranwm.ran.assess.targets import Target
-from ranwm.ran.reports.comparison import VIOLATIONS_NOTE, share
+from ranwm.ran.reports.comparison import TARGET_NOTE, VIOLATIONS_NOTE, share
 from ranwm.ran.reports.glossary import terms_with
 from ranwm.reporting.figures import (
     DASHES,
@@ -19,10 +21,12 @@ from ranwm.reporting.figures import (
     whole_axis,
 )
 from ranwm.reporting.marks import MARKED_HANDOVER, marked, marks_of, short_names
-from ranwm.reporting.report import Report, Table, paired_episodes, with_interval
+from ranwm.reporting.report import Report, Table, caption, counted, with_interval
+from ranwm.reporting.statistics import paired_gain
 from ranwm.reporting.terminal import number
 
 MAX_LINES = 12  # in one figure
+LISTS = ("episode_costs", "handed_over_because")  # of a row's keys; the CSV file leaves them out
 Row = dict[str, Any]
 
 
@@ -45,19 +49,47 @@ def of_sweep(result: dict[str, Any]) -> Report:
         *_slice_metrics(rows),
     ]
     retuned = ", with each fixed rule tuned afresh for it" * result["retuned"]
-    about = f"{result['scenario']}: {paired_episodes(result)} at each point{retuned}"
+    about = f"{caption(result['scenario'], result)} at each point{retuned}"
     method = f"Gains are over {first}." + " In brackets: 95% intervals." * bool(with_intervals)
+    notes = [method, *[TARGET_NOTE, VIOLATIONS_NOTE] * bool(_slices(rows, "sla_target"))]
     warnings = _warnings(rows, result["left_out"], names) + result["hopeless"]
-    header = list(dict.fromkeys(key for row in result["rows"] for key in row))
+    header = list(dict.fromkeys(key for row in result["rows"] for key in row if key not in LISTS))
     return Report(
         f"{', '.join(keys)} on {result['scenario']}",
         f"{about}.",
         [figure for metric in metrics for figure in _figures(rows, keys, names, metric)],
-        [_table(rows, keys, names, about, [method, *warnings])],
+        [_table(rows, keys, names, about, notes + warnings)],
         warnings,
+        _verdict(rows, keys, names),
         terms=terms_with(result["descriptions"]),
         numbers=[header, *([row.get(key) for key in header] for row in rows)],
     )
+
+
+def _verdict(rows: list[Row], keys: list[str], names: dict[str, str]) -> str:
+    """Who cost least at which points, and by how much less than the next best there."""
+    points, wins = defaultdict(list), defaultdict(list)
+    for row in rows:
+        points[_setting(row, keys)].append(row)
+    for setting, own in points.items():
+        if len(ranked := sorted(own, key=lambda row: row["cost"])[:2]) > 1:
+            gain, ends = paired_gain(*(np.array(row["episode_costs"]) for row in ranked))
+            wins[ranked[0]["controller"] if gain else ""].append((setting, ranked[0], gain, ends))
+    words = []
+    for name in sorted(wins, key=lambda name: -len(wins[name])):
+        settings, won, gains, intervals = zip(*wins[name], strict=True)
+        where = f"at {len(won)} of {counted(len(points), 'point')}"
+        where += f" ({'; '.join(settings)})" * (len(won) < min(len(points), 4))
+        if not name:
+            words.append(f"The cheapest two tied {where}.")
+            continue
+        lead = " to ".join(dict.fromkeys(f"{end(gains):.1%}" for end in (min, max)))
+        words.append(f"{marked(names[name], *won)} cost least {where}, {lead} below the next best.")
+        if unsure := sum(not ends or ends[0] <= 0 for ends in intervals):
+            words.append(f"At {unsure} of them its lead may be chance.")
+        if missed := sum(bool(row["missed_targets"]) for row in won):
+            words.append(f"At {missed} of them it missed a target.")
+    return " ".join(words)
 
 
 def _slice_metrics(rows: list[Row]) -> Iterator[Metric]:
@@ -65,7 +97,7 @@ def _slice_metrics(rows: list[Row]) -> Iterator[Metric]:
     for own in _slices(rows, "on_time"):
         yield Metric(f"on_time.{own}", f"{own} jobs on time", jobs, f"sla_target.{own}")
     for own in _rated_slices(rows):
-        rate = Axis("Mbit/s a user", from_zero=True)
+        rate = Axis("mean Mbit/s of a user", from_zero=True)
         yield Metric(f"sla_achieved.{own}", f"Rate of {own}", rate, f"sla_target.{own}")
     for own in _slices(rows, "sla_violations"):
         yield Metric(f"sla_violations.{own}", f"Violations of {own}", windows, note=VIOLATIONS_NOTE)
@@ -153,7 +185,9 @@ def _warnings(rows: list[Row], left_out: list[str], names: dict[str, str]) -> li
         own = [row for row in rows if row["controller"] == name]
         counts = Counter(mark for row in own for mark in marks_of(row | {"handed_over": 0}).items())
         if handed := [row["handed_over"] for row in own if row["handed_over"] >= MARKED_HANDOVER]:
-            (mean_mark,) = marks_of({"handed_over": sum(handed) / len(handed)}).items()
+            because = dict.fromkeys(*row["handed_over_because"] for row in own)
+            mean = {"handed_over": sum(handed) / len(handed), "handed_over_because": because}
+            (mean_mark,) = marks_of(mean).items()
             counts[mean_mark] = len(handed)
         warnings += [
             f"{symbol} {short}, at {count} of {len(own)} points: {words}."
@@ -170,11 +204,13 @@ def _table(
     rows: list[Row], keys: list[str], names: dict[str, str], title: str, notes: list[str]
 ) -> Table:
     first, with_jobs, rated = rows[0]["controller"], _slices(rows, "on_time"), _rated_slices(rows)
+    promised = _slices(rows, "sla_violations")
     header = [
         *(".\n".join(key.rsplit(".", 1)) for key in keys),
         *("controller", "cost", "gain"),
         *(f"{own}\non time" for own in with_jobs),
         *(f"{own}\nMbit/s a user" for own in rated),
+        *(f"{own}\nviolations" for own in promised),
     ]
     cells = [
         [
@@ -186,6 +222,7 @@ def _table(
             else "-",
             *(share(row.get(f"on_time.{own}")) for own in with_jobs),
             *(number(row.get(f"sla_achieved.{own}")) for own in rated),
+            *(number(row.get(f"sla_violations.{own}"), ".1%") for own in promised),
         ]
         for row in rows
     ]

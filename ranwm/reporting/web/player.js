@@ -18,7 +18,7 @@ function choices() {
 }
 
 function remember() {
-  clearTimeout(state.timer);
+  state.timer = clearTimeout(state.timer);
   history.replaceState(null, "", `#${new URLSearchParams(choices())}`);
 }
 
@@ -68,10 +68,12 @@ function build(wanted = choices()) {
   document.querySelector("main").className = DATA.side_by_side ? "several" : "single";
 
   buildSummary(scene);
-  const view = (subject) => (chart) => new ChartView(chart, scene, [...subject, scene.places[place]], seek);
+  const redrawAll = () => state.charts.forEach((chart) => chart.draw());
+  const view = (subject, chosen) => (chart) => (
+    new ChartView(chart, scene, [...subject, scene.places[place]], chosen, seek, redrawAll));
   state.maps = (DATA.side_by_side ? scene.runs : [run]).map((own) => buildMap(scene, own));
   state.charts = [
-    ...scene.charts[place].map(view([scene.name])),
+    ...scene.charts[place].map(view([scene.name], run.label)),
     ...(run.charts[place] ?? []).map(view([scene.name, run.name])),
   ];
   Object.assign(state, { scene, step: -1, steps: state.charts[0].steps });
@@ -88,8 +90,7 @@ function show(step) {
     canvas.ariaLabel = caption.textContent = paintMap(canvas, state.scene, run.map, step, placePicker.selectedIndex);
   }
   state.charts.forEach((chart) => chart.show(step));
-  clearTimeout(state.timer);  // browsers limit how often the address may change
-  state.timer = setTimeout(remember, 300);
+  state.timer ??= setTimeout(remember, 400);  // browsers limit how often the address may change
 }
 
 function seek(position) {
@@ -133,9 +134,14 @@ document.onkeydown = (event) => {
     "-": () => changeSpeed(-1),
   }[event.key];
   const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
-  if (!action || pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
+  const scrollsTable = event.target.matches(".sideways") && event.target.scrollWidth > event.target.clientWidth;
+  if (!action || pressesButton || scrollsTable || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
+};
+onbeforeunload = onpagehide = () => {
+  setPlaying(false);
+  remember();
 };
 onhashchange = () => build(Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
 whenLookChanges(() => build());

@@ -12,6 +12,12 @@ function wrapped(text, letters) {
   return (text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S{${letters}}`, "gu")) ?? []).map(plain);
 }
 
+const brief = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
+
+function hiddenNote(series) {
+  return series.length ? `Hidden: ${series.map((own) => own.name).join(", ")}.` : "";
+}
+
 function traceOf(series, figure, shade) {
   const { x, y, low = [], high = [], kind = "line", dash = [], width = LINE_PX } = series;
   const color = shade(series.colour);
@@ -19,7 +25,9 @@ function traceOf(series, figure, shade) {
   if (kind === "band") {
     const outline = { x: [...x, ...x.toReversed()], y: [...high, ...low.toReversed()] };
     const fillcolor = color + Math.round(255 * DATA.band_opacity).toString(16);
-    return { ...named, ...outline, mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
+    const ends = low.map((end, i) => [end, high[i]].map(brief).join(" to "));
+    const hover = { hoveron: "points", hoverinfo: "x+text+name", text: [...ends, ...ends.toReversed()] };
+    return { ...named, ...outline, ...hover, mode: "lines", line: { color, width: 0 }, fill: "toself", fillcolor };
   }
   const error_y = {
     visible: low.length > 0,
@@ -31,7 +39,8 @@ function traceOf(series, figure, shade) {
   };
   const hoverinfo = figure.x.categories ? "y+name" : "x+y+name";
   const common = { ...named, x, y, error_y, hoverinfo };
-  if (kind === "bars") return { ...common, type: "bar", width: series.bar_width, marker: { color } };
+  const outlined = { color, line: { color, width: 2 } };  // or a bar of zero would look missing
+  if (kind === "bars") return { ...common, type: "bar", width: series.bar_width, marker: outlined };
   const cloud = series.is_cloud ? { size: 5, opacity: DATA.cloud_opacity } : { size: 8 };
   return {
     ...common,

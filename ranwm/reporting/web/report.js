@@ -8,10 +8,14 @@ paragraphs(byId("summary"), DATA.warnings, "warning");
 paragraphs(byId("summary"), [DATA.about], "note");
 DATA.tables.forEach((table) => addTable(byId("tables"), table));
 
+const isHidden = (plot, i) => plot.data?.[i].visible === "legendonly";
 const plots = DATA.figures.map((figure) => {
   const { section, top } = card(byId("figures"), figure.title);
-  addSaveButton(top, () => saveSvg(figure));
   const plot = element("div", section);
+  addSaveButton(top, () => {
+    const { shown = [], hidden = [] } = Object.groupBy(figure.series, (_, i) => (isHidden(plot, i) ? "hidden" : "shown"));
+    saveSvg({ ...figure, series: shown, notes: [...figure.notes, hiddenNote(hidden)] });
+  });
   paragraphs(section, figure.notes, "note");
   return plot;
 });
@@ -20,6 +24,7 @@ function draw() {
   const widths = plots.map((plot) => plot.clientWidth);
   DATA.figures.forEach((figure, i) => {
     const { data, layout } = plotOf(figure, pageTheme());
+    data.forEach((trace, own) => (trace.visible = isHidden(plots[i], own) ? "legendonly" : true));
     const names = data.filter((trace) => trace.showlegend).map((trace) => trace.name.length);
     const entryPx = KEY.samplePx + KEY.letterPx * Math.max(...names);
     const keyPx = KEY.linePx * Math.ceil(names.length / Math.max(1, Math.floor((widths[i] - 70) / entryPx)));
