@@ -81,6 +81,8 @@ def test_a_player_and_a_report_work_in_firefox(firefox, run, short):
     assert value_of("state.charts[0].plot.data[0].y.at(-1)") == pytest.approx(cost, abs=0.006)
     assert value_of("state.charts.every((chart) => chart.plot.querySelector('.js-line'))")
 
+    while not value_of("!state.timer"):
+        pass  # BiDi would take a late change of address for the next page's arrival
     visit("report.html")
     assert value_of("plots.length > 5 && plots.every((plot) => plot.querySelector('.trace'))")
     assert f"{cost:.2f}" in value_of("document.querySelector('table').innerText")

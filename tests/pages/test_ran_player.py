@@ -194,7 +194,12 @@ def test_a_forecast_is_read_on_hover_and_hidden_lines_free_the_axis(visit, playe
 
 
 def test_a_bad_rival_does_not_set_a_targets_axis_nor_a_long_name_hide_numbers(visit, tmp_path):
-    scene, name = Scenario.load("factory").replace({"control.episode_s": 60}), "long_" * 20
+    scene, name = (
+        Scenario.load("factory").replace(
+            {"control.episode_s": 30, "slices.data.target_mbit_per_s": 25}
+        ),
+        "long_" * 20,
+    )
     play(tmp_path / "a.html", {name: ranwm.load_controller("lookahead")}, [scene], samples=8)
     page = visit(tmp_path / "a.html", width=375)
     assert "factory (with searches of 8 samples)" in page.inner_text(".verdict")

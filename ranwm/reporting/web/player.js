@@ -139,7 +139,7 @@ document.onkeydown = (event) => {
   event.preventDefault();
   action();
 };
-onbeforeunload = onpagehide = () => {
+onpagehide = () => {
   setPlaying(false);
   remember();
 };
