@@ -52,7 +52,12 @@ class Audit:
         deepest_mbit = DEEPEST_QUEUE_S * self._carrier_mbit_per_s
         self._most_queue = deepest_mbit + 3 * now.usual_mbit_per_s * now.drop_s
         self._no_cell = np.zeros(reader.scenario.cells, bool)
-        self._has_jobs = 1.0 - now.is_buffer[:, 0]
+        # Periodic jobs of one size may truly repeat, and so may a few that come at random.
+        jobs = [
+            [0 if item.size_spread else 100 if item.kind in ("poisson", "compute") else np.inf]
+            for item in reader.scenario.slices.values()
+        ]
+        self._least_varying_mbit = now.job_mbit * jobs
         self._thin_s = 0.0
         self._doubts = self._no_cell + 0  # in a row
 
@@ -65,9 +70,11 @@ class Audit:
         # Where arrivals are unobserved, a queue is held against a heavy load.
         arrived = np.where(now.mbit == now.mbit, now.mbit, now.usual_mbit_per_s * (4 * period_s))
         per_s = arrived / period_s
-        recent = self._recent.after(arrived, period_s, per_s)
-        standing = now.queue > NOISE * recent + self._least_queue
-        waiting = now.queue > per_s * now.drop_s + self._least_queue
+        self._recent.add(arrived, period_s, per_s)
+        queued = now.queue - self._least_queue
+        waiting, standing = queued > per_s * now.drop_s, queued > NOISE * arrived
+        if any_of(standing):
+            standing = queued > NOISE * self._recent.total()
 
         self._findings: list[tuple[np.ndarray, np.ndarray, str]] = []
         self._find_too_much(per_s)
@@ -203,9 +210,8 @@ class Audit:
 
     def _find_freezes(self) -> None:
         now = self._now
-        measured = np.array(
-            [self._has_jobs @ np.fmax(now.mbit, 0), now.utilization, now.efficiency]
-        )
+        varying = now.mbit.sum(0, where=now.mbit > self._least_varying_mbit)
+        measured = np.array([varying, now.utilization, now.efficiency])
         frozen = self._freezes.after(np.fmax(measured, 0), now.period_s)
         if frozen is not None and any_of(frozen):
             self._find(frozen, True, "the reports repeat exactly: has the stack frozen?")

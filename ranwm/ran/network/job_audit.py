@@ -19,6 +19,7 @@ class JobAudit:
         items = scenario.slices.values()
         self._is_compute = np.array([item.kind == "compute" for item in items], float)
         self._usual_per_s = now.usual_mbit_per_s / now.job_mbit
+        self._heavy_per_s = 4 * self._usual_per_s
         buffers = scenario.layout.buffers
         self._short = np.array([at[f"{name}.shortfall_mbit"] for name in buffers], int)
         self._target_mbit_per_s = now.job_mbit[now.is_buffer[:, 0]]
@@ -83,7 +84,7 @@ class JobAudit:
         if any_of(unknown := came != came):
             guess = np.fmin(4 * by_volume, MISJUDGED * now.period_s * self._usual_per_s)
             came = np.where(unknown, np.fmax(guess, 4 * by_volume), came)
-        recent = self._recent.after(came, now.period_s, 4 * self._usual_per_s)
+        self._recent.add(came, now.period_s, self._heavy_per_s)
         ended = np.fmax(now.outcomes, 0).sum(0)
         # Noisy counters fall now and then, so misses that never do get no allowance for noise.
         missed = now.outcomes[1] + now.outcomes[2]
@@ -91,7 +92,7 @@ class JobAudit:
         self._missed = np.maximum(missed, 1) * 0.999
         allowance = (self._unfallen < LONG_RUN) * (0.1 * came)
         pending = self._pending + (came + allowance - ended)
-        most = NOISE * recent + SPARE_JOBS
+        most = NOISE * self._recent.total() + SPARE_JOBS
         self._pending = np.maximum(np.where(standing, pending, np.minimum(pending, most)), 0)
         if any_of(wrong := pending < -2 * allowance - 1e-3):
             counts = f"{now.slices[wrong.any(1).argmax()]}.on_time, late and dropped"

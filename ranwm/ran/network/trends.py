@@ -15,11 +15,12 @@ class RecentArrivals:
 
     def __init__(self, drop_s: np.ndarray) -> None:
         self._spans_s = np.minimum(drop_s, LONGEST_MEMORY_S).tolist()
+        self._longest_s = max(self._spans_s)
         self._times_s: list[float] = []
         self._sums: list[np.ndarray] = []
         self.now_s = 0.0
 
-    def after(self, arrived: np.ndarray, period_s: float, per_s_before: np.ndarray) -> np.ndarray:
+    def add(self, arrived: np.ndarray, period_s: float, per_s_before: np.ndarray) -> None:
         """Arrays begin with the slices. `per_s_before` stands for the time before any report."""
         times_s, sums = self._times_s, self._sums
         if not sums:
@@ -29,13 +30,15 @@ class RecentArrivals:
             sums.append(self._sum)
         self.now_s += period_s
         self._sum = self._sum + arrived
+        if len(times_s) > 1 and times_s[1] < self.now_s - self._longest_s:
+            del times_s[0], sums[0]
+
+    def total(self) -> np.ndarray:
         oldest = []
         for s, span_s in enumerate(self._spans_s):
             since_s = self.now_s - span_s
-            index = bisect_right(times_s, since_s) - 1
-            oldest.append(sums[index][s] if since_s >= 0 else since_s * self._per_s_before[s])
-        if times_s[1:] and times_s[1] < self.now_s - max(self._spans_s):
-            del times_s[0], sums[0]
+            index = bisect_right(self._times_s, since_s) - 1
+            oldest.append(self._sums[index][s] if since_s >= 0 else since_s * self._per_s_before[s])
         return self._sum - np.array(oldest)
 
 
@@ -87,9 +90,10 @@ class Freezes:
         direction = np.sign(change[0])
         self._turns += direction * self._direction < 0
         self._direction = direction
-        is_same = (np.abs(change) <= ROUNDING * measured).all(0)
-        if not np.count_nonzero(is_same) and not np.count_nonzero(self._repeats):
+        is_near = np.abs(change) <= ROUNDING * measured
+        if not np.count_nonzero(is_near[1]) and not np.count_nonzero(self._repeats):
             return None
+        is_same = is_near.all(0)
         self._turns[(self._repeats > 0) & ~is_same] = 0
         self._repeats = (self._repeats + 1) * is_same
         self._same_s = (self._same_s + period_s) * is_same
