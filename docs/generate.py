@@ -1,4 +1,4 @@
-"""Writes reference.md from the field table, the rules and the scenario structs."""
+"""Writes reference/keys.md from the field table, the rules and the scenario structs."""
 
 import re
 from pathlib import Path
@@ -99,4 +99,4 @@ def reference():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("reference.md").write_text(reference())
+    (Path(__file__).parent / "reference/keys.md").write_text(reference())

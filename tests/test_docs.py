@@ -42,10 +42,10 @@ ONE_NODE = {
 
 def test_the_reference_is_current():
     generated = runpy.run_path(ROOT / "docs" / "generate.py")["reference"]()
-    assert (ROOT / "docs" / "reference.md").read_text() == generated, "run `make docs`"
+    assert (ROOT / "docs/reference/keys.md").read_text() == generated, "run `make docs`"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
@@ -80,7 +80,7 @@ def on_stand_in_slurm(block, monkeypatch):
     return block
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / (target or page.name)
@@ -90,7 +90,7 @@ def test_a_pages_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_source_files_that_a_page_names_exist(page):
     named = re.findall(r"`((?:ranwm|ransim_fast)/[a-z_/.]+)`", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []

@@ -1,9 +1,9 @@
-"""Holds our simulator to ns-3, on one thread, and prints the tables of docs/ns3.md.
+"""Holds our simulator to ns-3, on one thread, and prints the tables of docs/results/ns3.md.
 
 python benchmarks/ns3/compare.py FOLDER [link] [agreement] [ranking] [speed]
 
 FOLDER keeps ns-3's episodes, so that a second run repeats only our side. `agreement` also redraws
-docs/ns3-latency.svg. A first run of all four takes about ten CPU minutes.
+docs/results/ns3-latency.svg. A first run of all four takes about ten CPU minutes.
 """
 
 import hashlib
@@ -124,7 +124,7 @@ def agreement(folder):
             f"{key}: {inside} of {len(found)} within {LIMITS[key]}; "
             f"median gap {np.median(found):.3f}, largest {max(found):.3f}"
         )
-    (HERE.parents[1] / "docs" / "ns3-latency.svg").write_bytes(vector.drawn(plots, "svg"))
+    (HERE.parents[1] / "docs/results/ns3-latency.svg").write_bytes(vector.drawn(plots, "svg"))
 
 
 def latency_figure(name, both):

@@ -32,7 +32,7 @@ class Adaptation(NamedTuple):
     crowding: float = 2.0  # the chance that retransmissions delay a job, over their airtime
 
 
-# All that follows was measured on ns-3.37, or fitted to it (docs/ns3.md).
+# All that follows was measured on ns-3.37, or fitted to it (docs/results/ns3.md).
 LTE_TIMING = Timing(slot_s=0.001, processing_s=0.002, block_error_rate=0.001, retransmit_s=0.007)
 # For each CQI, the SINR in dB from which it is reported, and the bit/s/Hz that it then delivers
 # with one antenna. A PRB counts as 200 kHz. Below the first, a user is out of range.

@@ -32,7 +32,7 @@ STREET = Scenario.from_dict(
 @pytest.fixture(scope="module")
 def program():
     if not build.installed_headers():
-        pytest.skip("ns-3 is not installed (see docs/ns3.md)")
+        pytest.skip("ns-3 is not installed (see docs/how-to/ns3.md)")
     return build.program()
 
 

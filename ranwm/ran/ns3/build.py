@@ -17,7 +17,9 @@ from ranwm.runtime import progress
 SOURCES = Path(__file__).parent / "program"
 MODULES = ("lte", "core", "network", "internet", "mobility", "spectrum", "propagation")
 STANDARDS = ("c++17", "c++20")  # ns-3.37 compiles only as the first, and 3.44 only as the second
-HOW_TO_INSTALL = "on Debian or Ubuntu, `apt-get install libns3-dev` brings both (docs/ns3.md)"
+HOW_TO_INSTALL = (
+    "on Debian or Ubuntu, `apt-get install libns3-dev` brings both (docs/how-to/ns3.md)"
+)
 
 
 def _compiler() -> list[str]:

@@ -96,7 +96,7 @@ class Network {
   ns3::Ptr<ns3::SpectrumChannel> downlink;
   std::vector<ns3::Ptr<ns3::LteEnbNetDevice>> enbs;
 
-  // Every attribute that is not at ns-3's default. docs/ns3.md gives the reasons.
+  // Every attribute that is not at ns-3's default. docs/how-to/ns3.md gives the reasons.
   void configure() const {
     using namespace ns3;
     RngSeedManager::SetRun(settings.seed);
