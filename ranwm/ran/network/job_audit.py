@@ -93,7 +93,8 @@ class JobAudit:
         allowance = (self._unfallen < LONG_RUN) * (0.1 * came)
         pending = self._pending + (came + allowance - ended)
         most = NOISE * self._recent.total() + SPARE_JOBS
-        self._pending = np.maximum(np.where(standing, pending, np.minimum(pending, most)), 0)
+        is_older = standing | (now.drop_s > self._recent.now_s)  # than the arrivals on record
+        self._pending = np.maximum(np.where(is_older, pending, np.minimum(pending, most)), 0)
         if any_of(wrong := pending < -2 * allowance - 1e-3):
             counts = f"{now.slices[wrong.any(1).argmax()]}.on_time, late and dropped"
             self._void(wrong, self._counts, f"{counts} are more than the jobs that came: {TOTAL}")
