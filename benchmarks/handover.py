@@ -1,8 +1,13 @@
 """Check that the shipped planners never fall far behind their rules, on random scenarios.
 
 python benchmarks/handover.py --scenarios 60
+
+causal-any gets scenarios like its training's, each pushed past that in one way.
 """
 
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +15,10 @@ import numpy as np
 from ransim_fast import Scenario
 from ranwm import cli
 from ranwm.evaluate import evaluate
+from ranwm.ran.world_model.scenarios import draw_scenario, write_traces
 from ranwm.runtime import seeds
 
-RULES = {"causal": "tuned", "causal-cell": "lookahead"}
+RULES = {"causal": "tuned", "causal-cell": "lookahead", "causal-any": "needs"}
 ALLOWED_LOSS = 0.1
 
 
@@ -49,6 +55,33 @@ def random_scenario(seed: int, episode_s: int) -> Scenario:
     return Scenario.load("nominal").replace(changes | {"control.episode_s": episode_s})
 
 
+def pushed_scenario(seed: int, episode_s: int) -> Scenario:
+    """Rarer or more sessions, smaller jobs, other deadlines, late drops, slow GPUs, many cells."""
+    rng = seeds.generator("pushed", seed)
+    with tempfile.TemporaryDirectory() as folder:
+        traces = write_traces(Path(folder))
+        while (scenario := draw_scenario(rng, traces)).traces or scenario.cells > 4:
+            pass
+    with_jobs = {name: s for name, s in scenario.slices.items() if s.kind != "full_buffer"}
+
+    def scaled(key: str, low: float, high: float, every: int = 1) -> dict[str, float]:
+        factor = low * (high / low) ** rng.random()
+        chosen = list(with_jobs.items())[::every]
+        return {f"slices.{name}.{key}": factor * getattr(item, key) for name, item in chosen}
+
+    ways = [
+        scaled("load", 0.01, 0.2),
+        scaled("load", 3, 12),
+        scaled("size_kbit", 0.01, 0.2),
+        scaled("deadline_s", 0.05, 0.3, every=2),
+        {key: rng.uniform(6, 60) for key in scaled("deadline_s", 1, 1, every=2)},
+        {"network.drop_after_deadlines": rng.uniform(30, 1000)},
+        {"edge.job_s": scenario.edge.job_s * rng.uniform(3, 12)},
+        {"sites": [], "network.cells": rng.integers(58, 100)},
+    ]
+    return scenario.replace(ways[seed % len(ways)] | {"control.episode_s": episode_s})
+
+
 def handover(
     scenarios: int = 60,
     first: int = 0,
@@ -56,6 +89,7 @@ def handover(
     episode_s: int = 60,
     iterations: int | None = None,
     threads: int | None = None,
+    planners: Sequence[str] = tuple(RULES),
 ) -> dict[str, Any]:
     """Compare each planner with its rule, over bandwidth, loads, sites and radio keys.
 
@@ -66,13 +100,16 @@ def handover(
         episode_s: Their length.
         iterations: Of the planners' search, in place of their own.
         threads: Every core if unset.
+        planners: Those to check.
     """
-    found: dict[str, list[dict[str, Any]]] = {planner: [] for planner in RULES}
+    found: dict[str, list[dict[str, Any]]] = {planner: [] for planner in planners}
     for seed in range(first, first + scenarios):
-        scenario = random_scenario(seed, episode_s)
-        for planner, rule in RULES.items():
+        for planner in planners:
+            draw = pushed_scenario if planner == "causal-any" else random_scenario
+            scenario = draw(seed, episode_s)
+            count = episodes if scenario.cells < 50 else 2
             result = evaluate(
-                [rule, planner], [scenario], episodes, iterations=iterations, threads=threads
+                [RULES[planner], planner], [scenario], count, iterations=iterations, threads=threads
             )
             row = result["controllers"][planner]
             found[planner].append(
@@ -84,10 +121,12 @@ def handover(
 def show(found: dict[str, Any]) -> None:
     for planner, rows in found.items():
         deciding = [row for row in rows if row["handed_over"] < 1]
+        worse = [row["seed"] for row in rows if row["gain_ci95"][1] < 0]
         behind = [row["seed"] for row in rows if row["gain_ci95"][1] < -ALLOWED_LOSS]
         print(
             f"{planner} decided in {len(deciding)} of {len(rows)} scenarios, with a mean gain of "
-            f"{np.mean([row['gain'] for row in deciding]):+.1%}. Clearly over 10% behind: {behind}"
+            f"{np.mean([row['gain'] for row in deciding]):+.1%}. "
+            f"Clearly behind: {worse}; by over 10%: {behind}"
         )
         print(*sorted(rows, key=lambda row: row["gain"])[:3], sep="\n")
 

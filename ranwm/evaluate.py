@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ransim_fast.errors import require_distinct, unknown
-from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named, Scenarios
 from ranwm.ran.assess.summary import episode_costs, summarise
@@ -19,6 +18,7 @@ from ranwm.ran.reports.glossary import description_of
 from ranwm.ran.reports.printing import print_evaluation
 from ranwm.ran.reports.slices import deadlines_ms
 from ranwm.ran.scenarios import load_scenarios
+from ranwm.ran.targets.hopeless import hopeless_slices
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.marks import marks_of
 from ranwm.reporting.report import changed

@@ -9,7 +9,6 @@ from typing import Any
 
 from ransim_fast import InputError, Scenario
 from ransim_fast.errors import whole_number
-from ransim_fast.scenario.feasibility import hopeless_slices
 from ranwm import cli
 from ranwm.cli.arguments import Named
 from ranwm.evaluate import evaluate
@@ -18,6 +17,7 @@ from ranwm.ran.control import briefing
 from ranwm.ran.controllers import load_controller, load_controllers
 from ranwm.ran.reports.glossary import description_of
 from ranwm.ran.reports.sweep import of_sweep
+from ranwm.ran.targets.hopeless import hopeless_slices
 from ranwm.reporting.exports import as_csv, as_figures, exporting
 from ranwm.reporting.statistics import mean_interval
 from ranwm.runtime import files, jobs, locks, progress, seeds, storage

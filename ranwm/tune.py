@@ -12,10 +12,10 @@ from ransim_fast.errors import refuse_past, whole_number
 from ransim_fast.scenario import PRESETS, STUDY_CELLS
 from ranwm import cli
 from ranwm.cli.arguments import Scenarios
-from ranwm.ran.assess.targets import targets_of
 from ranwm.ran.reports.printing import METRICS, rate
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.ran.stored_rules import describe_rule
+from ranwm.ran.targets.service import targets_of
 from ranwm.ran.tuning.search import best_point, usual_generations
 from ranwm.ran.tuning.trials import Trials
 from ranwm.reporting.terminal import print_table

@@ -8,16 +8,16 @@ from ransim_fast.scenario.sections import Slice
 from ransim_fast.scenario.sizes import relative_sizes
 
 
-def hopeless_slices(scenario: Scenario) -> list[str]:
-    """A sentence for each slice that can never be on time, or never reach its target."""
-    found = []
+def hopeless_causes(scenario: Scenario) -> dict[str, str]:
+    """By slice, why even the best link could never serve it on time, or to its target."""
+    found = {}
     for name, item in scenario.slices.items():
         others = [other for key, other in scenario.slices.items() if key != name]
         is_lent = scenario.network.lend_idle_share
         held = sum(other.dedicated_share or 0 if is_lent else other.least_share for other in others)
         share = min(item.max_share, 1 - held)
         if cause := (_short_rate if item.kind == "full_buffer" else _late)(scenario, item, share):
-            found.append(f"in scenario {scenario.name}, slice {name} {cause}")
+            found[name] = cause
     return found
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ransim_fast import InputError, Scenario
 from ransim_fast.engine.config import engine_for
 from ransim_fast.radio import links
-from ransim_fast.scenario.feasibility import hopeless_slices
+from ranwm.ran.targets.hopeless import hopeless_slices
 from ranwm.runtime import progress
 
 BATCH_BYTES = 8 << 20  # of simulator state that one thread steps together

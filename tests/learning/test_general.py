@@ -9,6 +9,7 @@ import torch
 
 import ranwm
 from ransim_fast import History, Scenario, Simulator
+from ranwm import adapt
 from ranwm.evaluate import evaluate
 from ranwm.learning import loop
 from ranwm.ran.world_model import scenarios, sketch, tokens, training
@@ -116,20 +117,59 @@ def test_it_keeps_a_target_that_its_weights_alone_would_miss():
 
 def test_targets_that_cannot_both_be_met_starve_no_slice():
     targets = {f"slices.{name}.target_on_time": 0.99 for name in ("xr", "ai")}
-    row = rows(NOMINAL.replace(targets | {"slices.xr.load": 2}), ["causal-any"])["causal-any"]
+    with pytest.warns(UserWarning, match="hopeless"):
+        row = rows(NOMINAL.replace(targets | {"slices.xr.load": 2}), ["causal-any"])["causal-any"]
     assert not any(sla["met"] for sla in row["sla"].values())
     assert row["on_time"]["xr"] > 0.5 and row["on_time"]["ai"] > 0.2
     assert row["on_time"]["voice"] > 0.9
 
 
 @pytest.mark.parametrize(
-    "changes", [{"control.delay_s": 8}, {"slices.ai.deadline_s": 30}, {"slices.xr.load": 20}]
+    ("changes", "why"),
+    [
+        ({"control.delay_s": 8}, "delay_s is 8"),
+        ({"slices.xr.load": 60}, "mean load is"),
+        ({"edge.job_s": 3}, "GPU"),
+    ],
 )
-def test_outside_its_training_it_is_its_rule(changes):
+def test_outside_its_training_it_is_its_rule_and_says_why(changes, why):
     scenario = NOMINAL.replace(changes | {"control.episode_s": 5})
-    both = rows(scenario, ["needs", "causal-any"], 2)
-    assert both["causal-any"]["cost"] == both["needs"]["cost"]
-    assert both["causal-any"]["handed_over"] == 1 and both["causal-any"]["untuned"]
+    rule, own = rows(scenario, ["needs", "causal-any"], 2).values()
+    assert own["cost"] == rule["cost"] and own["handed_over"] == 1 and own["untuned"]
+    (reason,) = own["handed_over_because"]
+    assert why in reason and not rule["handed_over_because"]
+
+
+METERS = {
+    "kind": "poisson",
+    "users": 5,
+    "rate_hz": 0.1,
+    "size_kbit": 1,
+    "deadline_s": 10,
+    "weight": 0.01,
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "episodes"),
+    [
+        ({"slices.meters": METERS}, 6),
+        ({"slices.ai.deadline_s": 60, "network.drop_after_deadlines": 100}, 6),
+        ({"network.cells": 58, "control.episode_s": 10}, 1),
+        ({"slices.xr.load": 12, "control.episode_s": 10}, 2),
+    ],
+)
+def test_a_patient_slice_many_cells_or_an_overload_are_still_its_to_decide(changes, episodes):
+    own = rows(NOMINAL.replace(changes), ["needs", "causal-any"], episodes)["causal-any"]
+    assert own["handed_over"] == 0 and own["gain"] > 0
+
+
+@pytest.mark.parametrize("quiet", [NOMINAL.slices, ["xr"]])
+def test_it_keeps_room_for_sessions_that_are_rare(quiet):
+    loads = {f"slices.{name}.load": 0.03 for name in quiet}
+    scenario = NOMINAL.replace(loads | {"groups.count": 0, "control.episode_s": 120})
+    own = rows(scenario, ["needs", "causal-any"], 20)["causal-any"]
+    assert own["gain"] > 0 and own["on_time"]["xr"] > 0.97
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1, 1e20])
@@ -140,6 +180,8 @@ def test_a_wild_gnb_field_hands_over_its_cell_and_any_other_is_passed_over(plann
     theta, handed_over = decide(planner, NOMINAL, history)
     assert np.isfinite(theta).all()
     assert handed_over.tolist() == [[False, True, False], [False] * 3]
+    (reason,) = planner.handed_over_because(planner.act(planner.start(NOMINAL, [1, 2]), history)[1])
+    assert reason.endswith(": xr.arrived_mbit.")
 
 
 def test_its_forecasts_are_calibrated_and_rank_plans():
@@ -195,18 +237,36 @@ def test_training_ends_on_the_same_bits_when_resumed_or_with_a_second_process(
     assert kept == {"2", "3"}
 
 
-def test_study_remakes_it_and_adapt_keeps_only_an_improvement(run, refused, tmp_path):
-    (tmp_path / "s.toml").write_text("[control]\nepisode_s = 10\n")
-    run("study --preset any-tiny --out study --threads 1")
-    small = "--scenario s.toml --minutes 0.005 --episodes 4 --threads 1"
-    result = run(f"adapt {small} --start-from study/causal-any --out adapted")
-    assert result["kept"] == (result["after"]["gain_ci95"][0] > 0)
-    weights = [
-        (tmp_path / f / "weights.safetensors").read_bytes() for f in ("study/causal-any", "adapted")
-    ]
-    assert (weights[0] != weights[1]) == result["kept"]
-    stored = run("evaluate --controllers adapted --scenario s.toml --episodes 4 --seed 30000000")
+def adapted(run, tmp_path, start, minutes):
+    """The result of `adapt`, and whether it stored other weights than it began with."""
+    (tmp_path / "s.toml").write_text("[control]\nepisode_s = 20\n")
+    small = f"--scenario s.toml --minutes {minutes} --episodes 12 --threads 1"
+    result = run(f"adapt {small} --start-from {start} --out adapted")
+    stored = run("evaluate --controllers adapted --scenario s.toml --episodes 12 --seed 30000000")
     expected = result["after" if result["kept"] else "before"]["cost"]
     assert stored["controllers"]["adapted"]["cost"] == pytest.approx(expected, rel=1e-4)
     assert json.loads((tmp_path / "adapted/manifest.json").read_text())["kept"] == result["kept"]
-    assert "not causal-cell" in refused(f"adapt {small} --start-from causal-cell --out other")
+    first, second = (
+        ranwm.load_controller(own).model.network.embed.weight for own in (start, "adapted")
+    )
+    return result, not torch.equal(first, second)
+
+
+def test_study_remakes_it_and_adapt_improves_a_model_that_knows_little(run, tmp_path):
+    run("study --preset any-tiny --out study --threads 1")
+    result, is_changed = adapted(run, tmp_path, "study/causal-any", 0.06)
+    assert result["kept"] and is_changed and result["after"]["gain"] > 0.05
+    unseen = run("evaluate --controllers study/causal-any adapted --scenario s.toml --episodes 24")
+    assert unseen["controllers"]["adapted"]["gain_ci95"][0] > 0
+
+
+def test_adapt_keeps_the_old_model_if_training_made_it_worse(run, refused, tmp_path, monkeypatch):
+    def forget(network, *others):
+        network.load_state_dict(new_network(network.embed.out_features).state_dict())
+
+    monkeypatch.setattr(adapt, "train_network", forget)
+    result, is_changed = adapted(run, tmp_path, "causal-any", 0.01)
+    assert result["after"]["gain"] < 0 and not result["kept"] and not is_changed
+    assert "not causal-cell" in refused(
+        "adapt --scenario s.toml --start-from causal-cell --out other"
+    )

@@ -92,7 +92,9 @@ def test_act_takes_float64_and_names_a_wrong_shape(nominal):
 def test_no_planner_falls_far_behind_its_rule_on_random_scenarios(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     sweep = load_object(f"{Path(__file__).parents[2] / 'benchmarks' / 'handover.py'}:handover")
-    for rows in sweep(8, episodes=4, episode_s=30, iterations=0, threads=1).values():
+    for rows in sweep(
+        8, episodes=4, episode_s=30, iterations=0, threads=1, planners=["causal", "causal-cell"]
+    ).values():
         assert all(row["gain_ci95"][1] > -0.1 for row in rows)
         assert {row["handed_over"] < 0.1 for row in rows} == {True, False}
 

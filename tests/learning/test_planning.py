@@ -165,3 +165,38 @@ def test_an_own_controller_keeps_its_optional_members(nominal):
     keys = ("search", "seen_seeds", "handed_over", "untuned")
     bare, candid = ([row[key] for key in keys] for row in rows["controllers"].values())
     assert (bare, candid) == ([None, False, 0, False], [None, True, 1, True])
+
+
+@pytest.mark.parametrize("source", ["causal-any", "causal-cell", "obs", "latent", LowPowerIsFree()])
+def test_every_model_forecasts_the_whole_plan_or_refuses_it(nominal, source):
+    model = ranwm.load_controller(source).model
+    simulator = Simulator(nominal, [0], model.rule)
+    context, rule = model.encode(nominal, simulator.history), simulator.rule
+    held = np.tile(rule.default, (1, 1, 6, 1, 1))
+    one, two, six = (model.forecast(context, held[:, :, :n]).mean("energy") for n in (1, 2, 6))
+    assert np.array_equal(one, two) and np.array_equal(two, six)
+    changing = held.copy()
+    changing[:, :, 4] = rule.low
+    for plans, why in [
+        (changing, "change after the second"),
+        (np.full((1, 1, 2, 3, 3), 1 / 3), f"rule takes {rule.size} values"),
+        (held + 100, "outside its box"),
+        (held[0], r"not \(1 episodes, plans, 2, 1 or 3 cells"),
+        (held.repeat(2, axis=0), "not \\(1 episodes"),
+    ]:
+        with pytest.raises(InputError, match=why):
+            model.forecast(context, plans)
+
+
+def test_what_if_tells_options_apart_and_refuses_what_the_model_has_not_learned(nominal):
+    planner, simulator = ranwm.load_controller("causal-any"), Simulator(nominal, [0, 1], "needs")
+    options = np.tile(simulator.rule.default, (2, 1))
+    options[:, -2:] = [[-10, 0], [0, 0]]  # the lowest power, and the highest
+    low, high = (
+        planner.what_if(nominal, simulator.history, options)
+        .mean("energy")[0, :, :, -1]
+        .mean((0, 2))
+    )
+    assert high > 2 * low
+    with pytest.raises(InputError, match="mean load is"):
+        planner.what_if(nominal.replace({"slices.xr.load": 60}), simulator.history, options)

@@ -7,8 +7,8 @@ import ranwm
 from ransim_fast import InputError, Scenario, Simulator
 from ranwm.cli import main
 from ranwm.evaluate import evaluate
-from ranwm.ran.assess import targets
 from ranwm.ran.control.experience import Experience, Origin
+from ranwm.ran.targets import service
 from ranwm.tune import tune
 
 
@@ -24,19 +24,20 @@ def test_windows_follow_the_clock_and_the_last_takes_the_overdue_jobs(nominal):
     fields["xr.on_time"][..., :2] = 9  # the third cell has no jobs, and so no windows
     fields["xr.late"][0, 3, 0] = 4  # from 9 s, in the first window: 36 of 40, just on target
     overdue[0, 1, 0] = 5  # 36 of 41
-    (sla,) = targets.sla(scenario, rows, overdue).values()
+    (sla,) = service.sla(scenario, rows, overdue).values()
     assert (sla["achieved"], sla["violations"], sla["met"]) == (144 / 153, 1 / 4, True)
 
 
 def test_episodes_without_a_miss_still_leave_an_interval():
-    perfect = targets.Service(np.full((5, 1, 1), 200.0), np.full((5, 1, 1), 200.0))
-    rate, ends = targets.achieved([perfect], is_share=True)
+    perfect = service.Service(np.full((5, 1, 1), 200.0), np.full((5, 1, 1), 200.0))
+    rate, ends = service.achieved([perfect], is_share=True)
     assert rate == 1 and ends == pytest.approx([0.025 ** (1 / 1000), 1])
 
 
 def test_evaluate_agrees_with_the_job_records(factory):
     scenario = factory.replace({"control.period_s": 0.5, "slices.data.target_mbit_per_s": 60})
-    row = evaluate(["needs"], [scenario], episodes=2, seed=0)["controllers"]["needs"]
+    with pytest.warns(UserWarning, match="data has a hopeless target of 60"):
+        row = evaluate(["needs"], [scenario], episodes=2, seed=0)["controllers"]["needs"]
     simulator = Simulator(scenario, [0, 1], "needs", record_jobs=True)
     rows, _ = simulator.run(np.tile(simulator.rule.default, (2, 8, 1)))
     jobs = simulator.jobs[simulator.jobs["slice"] == 0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ransim_fast import InputError, Scenario, Simulator, cost
 from ransim_fast.engine.records import OUTCOMES
 from ransim_fast.rules import RULES
-from ransim_fast.scenario.feasibility import hopeless_slices
+from ranwm.ran.targets.hopeless import hopeless_slices
 
 CAPACITY_MBIT_PER_S = 40
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import Rule, cost
-from ranwm.ran.assess import targets
 from ranwm.ran.control.controller import Controller
 from ranwm.ran.episodes import Episodes
 from ranwm.ran.latency import CURVE_PERCENTS, LatencyHistogram
 from ranwm.ran.scenarios import are_alike
+from ranwm.ran.targets import service
 from ranwm.reporting.statistics import paired_gain
 from ranwm.runtime import seeds
 
@@ -33,7 +33,7 @@ def summarise(
     costs, search = episode_costs(runs), controller.search
     gain, ends = paired_gain(costs, reference)
     is_poolable = are_alike([run.scenario for run in runs])
-    slas = [targets.sla(run.scenario, run.scored, run.overdue) for run in runs]
+    slas = [service.sla(run.scenario, run.scored, run.overdue) for run in runs]
     missed = [name for sla in slas for name, own in sla.items() if not own["met"]]
     return {
         "cost": float(costs.mean()),
@@ -58,11 +58,11 @@ def _details(rule: str, runs: list[Episodes]) -> dict[str, Any]:
     latency = LatencyHistogram.pooled([run.latency for run in runs if run.latency])
     parts = [cost.stage_cost(run.scenario, _totals(run)) for run in runs]
     services = {
-        name: [targets.service_of(run.scenario, name, run.scored, run.overdue) for run in runs]
+        name: [service.service_of(run.scenario, name, run.scored, run.overdue) for run in runs]
         for name in scenario.slices
     }
     on_time = {
-        name: (None, None) if name in scenario.layout.buffers else targets.achieved(own, True)
+        name: (None, None) if name in scenario.layout.buffers else service.achieved(own, True)
         for name, own in services.items()
     }
     names = Rule.named(rule, scenario).names
@@ -76,9 +76,9 @@ def _details(rule: str, runs: list[Episodes]) -> dict[str, Any]:
         "on_time_ci95": {name: ends for name, (_, ends) in on_time.items()},
         "mbit_per_s": _mbit_per_s(runs),
         "sla": {
-            name: targets.sla_of(target, services[name])
-            for name, target in targets.targets_of(scenario).items()
-            if all(targets.targets_of(run.scenario).get(name) == target for run in runs)
+            name: service.sla_of(target, services[name])
+            for name, target in service.targets_of(scenario).items()
+            if all(service.targets_of(run.scenario).get(name) == target for run in runs)
         },
         "latency_ms": {
             name: {key: latency.percentile_ms(name, own) for key, own in PERCENTILES.items()}

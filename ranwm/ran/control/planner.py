@@ -15,10 +15,10 @@ from ranwm.ran.control.experience import Experience
 from ranwm.ran.control.familiarity import Familiarity, Unfamiliar
 from ranwm.ran.control.fixed import Fixed
 from ranwm.ran.control.handover import HandingOver
+from ranwm.ran.control.keeping import KeepingTargets
 from ranwm.ran.control.own import as_world_model
 from ranwm.ran.control.proposing import Proposing, Searching
 from ranwm.ran.control.receding import PlanState
-from ranwm.ran.control.targets import KeepingTargets
 from ranwm.ran.control.world_model import Forecast, PricedModel, WorldModel, checked_history
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from ransim_fast import Rule, Scenario, cost
 from ransim_fast.sites import coupling
 from ranwm.ran.control import cem
-from ranwm.ran.control.debts import Debts
 from ranwm.ran.control.familiarity import Familiarity
 from ranwm.ran.control.world_model import Encoded
+from ranwm.ran.targets.debts import Debts
 from ranwm.runtime.seeds import generator
 
 MAX_WEIGHT = 1e3  # that a scenario takes

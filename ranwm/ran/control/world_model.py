@@ -118,10 +118,13 @@ class PricedModel(WorldModel):
         """With `weights` (episodes, components) in place of the scenario's."""
 
     @abstractmethod
-    def costs_at(self, context: Encoded, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For its proposal under each of `weights` (episodes, options, components), a second's
-        costs at weight 1 (episodes, options, cells, components); and those if every job were
-        missed (episodes, cells, components)."""
+    def missed_at(self, context: Encoded, weights: np.ndarray) -> np.ndarray:
+        """The share of its jobs that each slice would miss (episodes, options, slices), under
+        the proposal for each of `weights` (episodes, options, components)."""
+
+    @abstractmethod
+    def first_second(self, context: Encoded, plans: np.ndarray) -> Forecast:
+        """As `forecast`, but no further than that, which is far quicker."""
 
 
 def checked_history(history: History, scenario: Scenario, episodes: int, size: int) -> History:

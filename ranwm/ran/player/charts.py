@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ransim_fast import Rule
-from ranwm.ran.assess.targets import WINDOW_S, targets_of
 from ranwm.ran.player.tape import Tape, shown_sums, with_total
+from ranwm.ran.targets.service import WINDOW_S, targets_of
 from ranwm.reporting.figures import DOTTED, SOLID, colour
 from ranwm.reporting.player import Chart, Line, compared, decimals_for, rounded
 

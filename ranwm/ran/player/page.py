@@ -9,7 +9,6 @@ import numpy as np
 from ransim_fast import Scenario, sites
 from ransim_fast.errors import refuse_past, require_distinct
 from ransim_fast.scenario import STUDY_CELLS
-from ranwm.ran.assess import targets
 from ranwm.ran.control import briefing
 from ranwm.ran.control.baselines import BASELINES, baseline
 from ranwm.ran.control.controller import Controller
@@ -18,6 +17,7 @@ from ranwm.ran.player.tape import Tape, record_tape
 from ranwm.ran.reports.comparison import cost_table, target_tables, verdict
 from ranwm.ran.reports.evaluation import verdict_of
 from ranwm.ran.reports.glossary import description_of, terms_with
+from ranwm.ran.targets import service
 from ranwm.reporting.figures import colour
 from ranwm.reporting.marks import footnotes, labels, short_names
 from ranwm.reporting.player import Run, Scene, Summary, player_page, rounded, rounded_m
@@ -130,9 +130,9 @@ def _scene(
 def _service(tape: Tape) -> dict[str, Any]:
     """These keys as `evaluate` gives them."""
     scenario, episode = tape.scenario, (tape.observations[None], tape.overdue[None])
-    sla = targets.sla(scenario, *episode)
+    sla = service.sla(scenario, *episode)
     on_time = {
-        name: targets.achieved([targets.service_of(scenario, name, *episode)], is_share=True)[0]
+        name: service.achieved([service.service_of(scenario, name, *episode)], is_share=True)[0]
         for name in scenario.slices
         if name not in scenario.layout.buffers
     }

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranwm.ran.assess.targets import Target
 from ranwm.ran.reports.comparison import TARGET_NOTE, VIOLATIONS_NOTE, share
 from ranwm.ran.reports.glossary import terms_with
+from ranwm.ran.targets.service import Target
 from ranwm.reporting.figures import (
     DASHES,
     Axis,

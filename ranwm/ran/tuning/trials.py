@@ -10,7 +10,7 @@ import numpy as np
 
 from ransim_fast import Rule, Scenario, Simulator
 from ransim_fast.threads import spans
-from ranwm.ran.assess.targets import Service, Target, service_of, targets_of
+from ranwm.ran.targets.service import Service, Target, service_of, targets_of
 from ranwm.reporting.statistics import linearised_ratio
 from ranwm.runtime.parallel.local import Advance, Workers
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ransim_fast import History, Scenario, Simulator, cost
 from ranwm.ran.control.controller import disclosed
-from ranwm.ran.control.debts import LOG_PRICE_RISE
+from ranwm.ran.targets.debts import HIGH_DEBT
 from ranwm.ran.world_model import tokens
 from ranwm.ran.world_model.model import GeneralModel
 from ranwm.ran.world_model.network import LATER_S, Network
@@ -103,7 +103,7 @@ def _weights(scenario: Scenario, rng: np.random.Generator, episodes: int) -> np.
     is_raised[:, [i for i, item in enumerate(scenario.slices.values()) if item.target_on_time]] = (
         True
     )
-    rise = LOG_PRICE_RISE * rng.random(weights.shape) * is_raised
+    rise = HIGH_DEBT * rng.random(weights.shape) * is_raised
     return (weights * np.exp(rise)).astype(np.float32)
 
 

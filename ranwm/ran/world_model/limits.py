@@ -8,6 +8,8 @@ from ranwm.ran.world_model import profile
 from ranwm.ran.world_model.network import LONGEST_DELAY_S
 from ranwm.ran.world_model.tokens import NEEDED, Reader
 
+MOST_MEAN_LOAD = 8  # of a cell's capacity
+MOST_EDGE_LOAD = 12
 MOST_LOAD = 30  # of a cell's capacity, in one second of one slice
 MOST_BACKLOG_S = 3000
 MOST_EFFICIENCY = 100
@@ -15,26 +17,21 @@ MOST_VALUE = 1e12
 
 
 def outside_training(scenario: Scenario) -> str | None:
-    """What puts a scenario beyond the ranges of `scenarios.draw_scenario`, if anything does."""
-    carried = float(profile.capacity_mbit_per_s(scenario).mean())
-    jobs_per_s = {name: profile.mean_jobs_per_s(item) for name, item in scenario.slices.items()}
-    offered = sum(jobs_per_s[name] * item.size_mbit for name, item in scenario.slices.items())
-    computed = sum(jobs_per_s[k] for k, item in scenario.slices.items() if item.kind == "compute")
-    ranges: dict[str, tuple[float, float, float]] = {
-        "number of cells": (scenario.cells, 1, 57),
-        "delay_s": (scenario.control.delay_s, 0, LONGEST_DELAY_S),
-        "mean load": (offered / carried, 0, 2),
-        "edge GPU's load": (computed * scenario.edge.job_s, 0, 6),
-        "drop_after_deadlines": (scenario.network.drop_after_deadlines, 1, 25),
+    """What puts a scenario past where the model has been shown to beat its rule, if anything.
+
+    benchmarks/handover.py checks these limits, and that other traits need none.
+    """
+    items = scenario.slices.values()
+    offered = sum(profile.mean_jobs_per_s(item) * item.size_mbit for item in items)
+    computed = sum(profile.mean_jobs_per_s(item) for item in items if item.kind == "compute")
+    limits = {
+        "delay_s": (scenario.control.delay_s, LONGEST_DELAY_S),
+        "mean load": (offered / profile.capacity_mbit_per_s(scenario).mean(), MOST_MEAN_LOAD),
+        "edge GPU's load": (computed * scenario.edge.job_s, MOST_EDGE_LOAD),
     }
-    for name, item in scenario.slices.items():
-        if item.kind != "full_buffer":
-            ranges[f"deadline_s for {name}"] = (item.deadline_s, 0.001, 5)
-            in_deadlines = item.size_mbit / carried / item.deadline_s
-            ranges[f"airtime for a job of {name}, in deadlines,"] = (in_deadlines, 0, 1)
-    for what, (value, low, high) in ranges.items():
-        if not low <= value <= high:
-            return f"its {what} is {value:.3g}, and the model knows {low:g} to {high:g}"
+    for what, (value, most) in limits.items():
+        if value > most:
+            return f"its {what} is {value:.3g}, and the model knows up to {most:g}"
     return None
 
 

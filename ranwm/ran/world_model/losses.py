@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ranwm.learning.distributions import FAMILIES
 from ranwm.learning.fork_loss import fork_errors
-from ranwm.ran.control.debts import LOG_PRICE_RISE
+from ranwm.ran.targets.debts import HIGH_DEBT
 from ranwm.ran.world_model.forks import Forks
 from ranwm.ran.world_model.network import Network
 from ranwm.ran.world_model.tokens import TOKEN_FIELDS
@@ -78,7 +78,7 @@ def losses(
 def _price_factors(rng: np.random.Generator, states: int, components: int) -> np.ndarray:
     logs = rng.normal(0, PRICE_LOG_SD, (states, 1, components))
     logs[..., :-2] += (
-        LOG_PRICE_RISE
+        HIGH_DEBT
         / 2
         * rng.random(states)[:, None, None]
         * (rng.random((states, 1, components - 2)) < 0.04)

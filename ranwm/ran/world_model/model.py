@@ -78,7 +78,7 @@ class GeneralModel(PricedModel):
         return self._forecast(context.own, self._checked_plans(context, plans)).costs()[None]
 
     @torch.inference_mode()
-    def costs_at(self, context: Encoded, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def missed_at(self, context: Encoded, weights: np.ndarray) -> np.ndarray:
         own, options = context.own, weights.shape[1]
         prices = np.concatenate(weights[:, :, None] * own.exposure[:, None])
         state, demand = (
@@ -89,7 +89,11 @@ class GeneralModel(PricedModel):
         head, coupling = self.network.head, torch.from_numpy(own.reader.coupling)
         outcomes = head.outcomes(head(state, torch.from_numpy(demand), unit, coupling)).numpy()
         shape = (context.episodes, options, *own.exposure.shape[1:])
-        return outcomes.reshape(shape) * own.exposure[:, None], own.exposure
+        jobs = own.exposure[:, None, :, :-2]
+        return (outcomes.reshape(shape)[..., :-2] * jobs).sum(2) / jobs.sum(2)
+
+    def first_second(self, context: Encoded, plans: np.ndarray) -> GeneralForecast:
+        return GeneralForecast(self.network, context.own, plans, seconds=1)
 
     @torch.inference_mode()
     def _proposal(
@@ -102,8 +106,11 @@ class GeneralModel(PricedModel):
 class GeneralForecast:
     """The head is trained on a θ that is held. If a plan's two differ, each gets its seconds."""
 
-    def __init__(self, network: Network, context: Context, plans: np.ndarray) -> None:
+    def __init__(
+        self, network: Network, context: Context, plans: np.ndarray, seconds: int = 0
+    ) -> None:
         self._network, self._context, self._scenario = network, context, context.reader.scenario
+        self._seconds = seconds or self._scenario.shared_s + LATER_S
         knots = 1 if (plans[:, :, 0] == plans[:, :, 1]).all() else 2
         self._steered = [self._steer(plans[:, :, knot]) for knot in range(knots)]
 
@@ -145,7 +152,7 @@ class GeneralForecast:
         scenario, state = self._scenario, self._context.state
         shared_s, period_s = scenario.shared_s, scenario.control.period_s
         by_second = []
-        for second in range(shared_s + LATER_S):
+        for second in range(self._seconds):
             later = max(second - shared_s + 1, 0)
             steered = self._steered[0 if later <= period_s else -1]
             when = (torch.full((len(state),), value) for value in (second, later))

@@ -47,6 +47,7 @@ UNUSED = ("arrivals", "energy", "edge_jobs", "cloud_done", "cloud.jobs")
 SLICE_THETA = 4
 CELL_THETA = 3
 LARGEST_INPUT = 6
+FEWEST_SESSIONS = 0.6  # of a slice in a cell, on average
 
 
 class Demand[Part](NamedTuple):
@@ -275,7 +276,21 @@ class Reader:
         return np.stack(ordered, -1, dtype=np.float32)
 
 
-reader_for = lru_cache(maxsize=16)(Reader)
+@lru_cache(maxsize=16)
+def reader_for(scenario: Scenario) -> Reader:
+    """A slice whose sessions are rarer than any in training is described as the rarest of those.
+
+    The model would otherwise keep nothing ready for the session that does come.
+    """
+    loads = {
+        f"slices.{name}.load": FEWEST_SESSIONS
+        * item.rate_hz
+        * item.sending_share
+        / item.nominal_jobs_per_s
+        for name, item in scenario.slices.items()
+        if not item.users and item.mean_sessions < FEWEST_SESSIONS
+    }
+    return Reader(scenario.replace(loads) if loads else scenario)
 
 
 def as_theta(by_token: np.ndarray) -> np.ndarray:
