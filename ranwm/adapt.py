@@ -11,7 +11,7 @@ from ranwm import cli
 from ranwm.ran.assess.summary import episode_costs, summarise
 from ranwm.ran.control.experience import Experience, Origin
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.controllers import DEFAULT, load_controller
+from ranwm.ran.controllers import DEFAULT, load_controller, store_any_network
 from ranwm.ran.episodes import run_pairs
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.reporting.terminal import interval, number, print_table
@@ -20,7 +20,7 @@ from ranwm.runtime.jobs import Job
 from ranwm.runtime.parallel.local import Workers
 from ranwm.runtime.sources import digest_of
 lazy from ranwm.learning.loop import checked_device
-lazy from ranwm.ran.world_model import recipes, stored
+lazy from ranwm.ran.world_model import recipes
 lazy from ranwm.ran.world_model.model import GeneralModel
 lazy from ranwm.ran.world_model.network import LONGEST_DELAY_S
 lazy from ranwm.ran.world_model.training import train_network
@@ -93,7 +93,9 @@ def adapt(
         name: {key: row[key] for key in ("cost", "gain", "gain_ci95", "on_time", "sla")}
         for name, row in rows.items()
     }
-    return job.finish("controller", result, **stored.store(job.folder, after if kept else before))
+    return job.finish(
+        "controller", result, **store_any_network(job.folder, after if kept else before)
+    )
 
 
 def _is_better(after: dict[str, Any], before: dict[str, Any]) -> bool:

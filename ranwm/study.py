@@ -14,13 +14,13 @@ from ranwm.cli.arguments import Scenarios
 from ranwm.collect import collect
 from ranwm.ran.control.baselines import BASELINES
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.controllers import DEFAULT
+from ranwm.ran.controllers import DEFAULT, store_any_network
 from ranwm.ran.scenarios import load_scenarios
 from ranwm.runtime import files, jobs, locks, seeds, storage
 from ranwm.train import train
 from ranwm.tune import tune
 lazy from ranwm.learning.loop import checked_device
-lazy from ranwm.ran.world_model import recipes, stored
+lazy from ranwm.ran.world_model import recipes
 lazy from ranwm.ran.world_model.model import GeneralModel
 
 SEEDS_PER_ROUND = 1_000_000
@@ -167,9 +167,9 @@ def _make_general(
         first_seed = seeds.STUDY + seed * SEEDS_PER_STUDY + SEEDS_PER_STUDY // 2
         network = recipes.from_nothing(rounds, seed, first_seed, folder, *where)
         planner = Planner(
-            GeneralModel(network), stored.SEARCH, seen_seeds=(rounds.seeds(first_seed),)
+            GeneralModel(network), recipes.SEARCH, seen_seeds=(rounds.seeds(first_seed),)
         )
-        storage.finish(folder, "controller", job | stored.store(folder, planner))
+        storage.finish(folder, "controller", job | store_any_network(folder, planner))
     result = {"made": [str(folder)]}
     storage.finish(out, "study", {"preset": asdict(rounds), **job})
     return result

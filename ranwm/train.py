@@ -12,7 +12,7 @@ from ranwm import cli
 from ranwm.ran.control.experience import Experience
 from ranwm.ran.control.own import OwnModel
 from ranwm.ran.control.planner import Planner
-from ranwm.ran.controllers import load_controller
+from ranwm.ran.controllers import describe_planner, load_controller
 from ranwm.ran.specialists import own as own_models
 from ranwm.ran.specialists.data.dataset import load_alike
 from ranwm.ran.stored_rules import describe_rule
@@ -95,14 +95,8 @@ def train(
         described["peaks"] = training.model.scales.peak.tolist()
         kind, search, scenario = "planner", training.search(), training.model.scenario
 
-    controller = {
-        "controller": kind,
-        **described,
-        "model": shape,
-        "search": asdict(search),
-        "experience": Experience.joined(known).to_dict(),
-        "seeds": sorted([span.start, span.stop] for span in seen),
-    }
+    controller = {"controller": kind, **described, "model": shape}
+    controller |= describe_planner(search, seen, Experience.joined(known))
     controller |= storage.describe([scenario])
     return job.finish("controller", result, **controller) | {"model": model}
 

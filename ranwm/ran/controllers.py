@@ -1,7 +1,8 @@
-"""Controllers by name, folder or reference."""
+"""Controllers by name, folder or reference, and planners in a manifest."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from ranwm.ran.control.world_model import WorldModel
 from ranwm.ran.specialists import own
 from ranwm.runtime import sources, storage
 from ranwm.runtime.sources import load_named
-lazy from ranwm.learning.weights import load_weights
+lazy from ranwm.learning.weights import load_weights, save_weights
 lazy from ranwm.ran.specialists.base import Shape
 lazy from ranwm.ran.specialists.families import new_model
-lazy from ranwm.ran.world_model.stored import restore
+lazy from ranwm.ran.world_model.model import GeneralModel, new_network
 
 # The shipped names that need no stored folder.
 BUILT_IN: dict[str, Callable[[], Controller]] = {
@@ -33,6 +34,7 @@ BUILT_IN: dict[str, Callable[[], Controller]] = {
 }
 
 DEFAULT = "causal-any"
+ANY_NETWORK = "any network"  # its kind, in a manifest
 
 
 def load_controller(source: object) -> Controller:
@@ -75,21 +77,53 @@ def _tuning_seeds(fixed: Fixed) -> tuple[range, ...]:
 
 
 def _read(folder: Path) -> Fixed | Planner:
-    with storage.opened(folder, "controller") as manifest:
-        if manifest["controller"] == "any network":
-            return restore(folder, manifest)
-        fixed = stored_tuning(manifest)
-        if manifest["controller"] == "fixed":
-            return fixed
-        search, experience = Search(**manifest["search"]), Experience.of_manifest(manifest)
-        seen, scenario = (*fixed.seen_seeds, *_tuning_seeds(fixed)), fixed.tuned_on[0]
-        rule = Rule.named(fixed.rule, scenario)
-        if manifest["controller"] == "own model":
-            theirs = own.new_model(manifest["model"]["reference"], rule)
-            own.load_state(folder, theirs, manifest["model"]["tensors"])
-            return Planner(OwnModel(theirs, scenario), search, fixed, seen, experience)
+    with storage.opened(folder, "controller", _migrated) as manifest:
+        kind, fixed = manifest["controller"], None
+        seen = tuple(range(*span) for span in manifest["seeds"])
+        if kind == ANY_NETWORK:
+            model: WorldModel = GeneralModel(
+                load_weights(folder, new_network(manifest["model"]["width"]))
+            )
+        else:
+            fixed = stored_tuning(manifest)
+            if kind == "fixed":
+                return fixed
+            model, seen = _specialist(folder, manifest, fixed), (*seen, *_tuning_seeds(fixed))
+        experience = manifest["experience"] and Experience.from_dict(manifest["experience"])
+        return Planner(model, Search(**manifest["search"]), fixed, seen, experience)
 
-        model = load_weights(folder, new_model(Shape(**manifest["model"]), scenario, rule))
-        if "peaks" in manifest:
-            model.scales.peak.copy_(model.scales.peak.new_tensor(manifest["peaks"]))
-        return Planner(model, search, fixed, seen, experience)
+
+def _specialist(folder: Path, manifest: storage.Manifest, fixed: Fixed) -> WorldModel:
+    scenario, described = fixed.tuned_on[0], manifest["model"]
+    rule = Rule.named(fixed.rule, scenario)
+    if manifest["controller"] == "own model":
+        theirs = own.new_model(described["reference"], rule)
+        return OwnModel(own.load_state(folder, theirs, described["tensors"]), scenario)
+    model = load_weights(folder, new_model(Shape(**described), scenario, rule))
+    model.scales.peak.copy_(model.scales.peak.new_tensor(manifest["peaks"]))
+    return model
+
+
+def _migrated(manifest: storage.Manifest) -> storage.Manifest:
+    """A planner of 0.2.0 noted neither the peaks of its data nor the scenarios that it knows."""
+    if manifest["controller"] != "fixed" and "experience" not in manifest:
+        manifest = manifest | {"experience": Experience.of_commands(manifest).to_dict()}
+    return {"peaks": 0.0} | manifest
+
+
+def store_any_network(folder: Path, planner: Planner) -> storage.Manifest:
+    """Writes the weights, and returns the rest for the manifest."""
+    assert isinstance(planner.model, GeneralModel)
+    save_weights(folder, network := planner.model.network)
+    model = {"controller": ANY_NETWORK, "model": {"width": network.embed.out_features}}
+    return model | describe_planner(planner.search, planner.seen_seeds, planner.experience)
+
+
+def describe_planner(
+    search: Search, seen_seeds: Iterable[range], experience: Experience | None
+) -> storage.Manifest:
+    return {
+        "search": asdict(search),
+        "seeds": sorted([span.start, span.stop] for span in seen_seeds),
+        "experience": experience and experience.to_dict(),
+    }

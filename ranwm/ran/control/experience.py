@@ -73,11 +73,13 @@ class Experience:
         return cls(tuple(Origin(base, True) for base in bases))
 
     @classmethod
-    def of_manifest(cls, manifest: Mapping[str, Any]) -> Experience:
-        if "experience" in manifest:
-            stored = manifest["experience"]
-            origins = [Origin(Scenario.from_dict(o["scenario"]), o["varied"]) for o in stored["of"]]
-            return cls(tuple(origins), frozenset(stored["names"]))
+    def from_dict(cls, stored: Mapping[str, Any]) -> Experience:
+        origins = [Origin(Scenario.from_dict(o["scenario"]), o["varied"]) for o in stored["of"]]
+        return cls(tuple(origins), frozenset(stored["names"]))
+
+    @classmethod
+    def of_commands(cls, manifest: Mapping[str, Any]) -> Experience:
+        """As far as a manifest's first scenario and the commands of its data tell it."""
         commands = [data["command"] for data in manifest["data"]]
         (first,) = cls.of_data(commands[0], [Scenario.from_dict(manifest["scenarios"][0])]).origins
         own = first.scenario.name

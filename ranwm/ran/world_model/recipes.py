@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ransim_fast import Scenario
+from ranwm.ran.control.cem import Search
 from ranwm.ran.world_model import profile, scenarios
 from ranwm.ran.world_model.forks import FORKS, SPREADS
 from ranwm.ran.world_model.model import new_network
@@ -15,6 +16,8 @@ from ranwm.ran.world_model.network import LATER_S, Network
 from ranwm.ran.world_model.training import Rounds, train_network
 
 WIDTH = 128
+# The proposal acts alone, unless a user asks for iterations.
+SEARCH = Search(samples=32, iterations=0, spread=0.1, knot_correlation=1, risk=0, per_cell=True)
 FROM_NOTHING = {
     "any": Rounds(90, 8, draws=1100, steps=280, kept=22, learning_rate=2e-3, batch_tokens=2048),
     "any-quick": Rounds(count=10, settling=1, draws=250, steps=160, kept=10, learning_rate=2e-3),
