@@ -82,21 +82,20 @@ def shown(row, reference):
     return f"{100 * mean:.1f} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def ours(scenario, folder, options, **hiding):
-    path = folder / f"{Path(options.model).name}{'-gnb' * bool(hiding)}.json"
-    return saved(path, lambda: rows_of(scenario, {"ours": options.model}, **hiding))["ours"]
+def ours(scenario, folder, options):
+    path = folder / f"{Path(options.model).name}.json"
+    return saved(path, lambda: rows_of(scenario, {"ours": options.model}))["ours"]
 
 
 def compare(scenario, folder, options):
     (rule, theirs), own = best_rule(scenario, folder), ours(scenario, folder, options)
-    blind = own if options.no_gnb else ours(scenario, folder, options, gnb_only=True)
     on_time = [
         f"{theirs['on_time'][name]:.3f} → {rate:.3f}"
         for name, rate in own["on_time"].items()
         if rate is not None
     ]
     cells = [f"`{rule}`", f"{theirs['cost']:.2f}", shown(own, theirs)]
-    print("|", " | ".join([scenario.name, *cells, f"{100 * gain(blind, theirs)[0]:.1f}"]), end="")
+    print("|", " | ".join([scenario.name, *cells]), end="")
     print(
         " |",
         ", ".join(on_time),
@@ -108,7 +107,7 @@ def compare(scenario, folder, options):
             f"{of['achieved']:.4g} | {of['violations']:.3f}" for of in (theirs["sla"][name], sla)
         ]
         print(f"    | {scenario.name}, {name} | {sla['target']:g} | {' | '.join(both)} |")
-    return [gain(own, theirs)[0], gain(blind, theirs)[0]]
+    return [gain(own, theirs)[0]]
 
 
 def check_forecasts(scenario, folder, options):
@@ -144,7 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("stage", choices=STAGES)
     parser.add_argument("scenarios", nargs="*")
     parser.add_argument("--model", default="causal-any")
-    parser.add_argument("--no-gnb", action="store_true", help="skip the run on the gNB fields")
     parser.add_argument("--minutes", type=float, default=3, help="of each adapt")
     options, scenarios, results = parser.parse_intermixed_args(), suite(), []
     for name in options.scenarios or scenarios:
