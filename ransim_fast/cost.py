@@ -61,7 +61,7 @@ def price_row(scenario: Scenario) -> np.ndarray:
 
 
 def stage_cost(scenario: Scenario, observations: Observations) -> dict[str, Array]:
-    """The cost of each step: (..., fields) to (..., cells)."""
+    """Each step's cost, by slice, `energy` and `cloud`: (..., fields) to (..., cells)."""
     fields = _by_name(scenario, observations)
     return {
         component: sum(price * fields[field] for field, price in priced.items())
@@ -76,7 +76,7 @@ def of_missed_jobs(scenario: Scenario, counts: np.ndarray) -> np.ndarray:
 
 
 def terminal_charge(scenario: Scenario, observations: Observations) -> dict[str, Array]:
-    """Charge jobs still in the system by drain time / (drain time + deadline)."""
+    """By slice, the charge for a backlog: drain time ÷ (drain time + deadline) of each job."""
     fields = _by_name(scenario, observations)
     priced = prices(scenario)
     compute = [item for item in scenario.slices.values() if item.kind == "compute"]

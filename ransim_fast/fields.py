@@ -84,7 +84,7 @@ def _command_fields(slices: tuple[str, ...]) -> Iterator[Field]:
 
 @dataclass(frozen=True)
 class Layout:
-    """A row is every cell's targets and conditions, cell by cell, then the cloud's fields."""
+    """Where each field lies in a row of observation: cell by cell, and then the cloud's."""
 
     slices: tuple[str, ...]
     cells: int

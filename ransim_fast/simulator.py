@@ -66,8 +66,10 @@ def checked_seeds(seeds: Iterable[int]) -> np.ndarray:
 
 
 class Simulator:
-    """One episode for each seed, standing just after warm-up.
+    """A batch of episodes, one for each seed, standing just after warm-up.
 
+    The same build and seed give the same bits at any batch size or thread count. It can be copied
+    and pickled, and threads that share it take turns. A bad θ raises and moves nothing.
     With `record_jobs`, `jobs` holds a record of every job that ended in the latest call.
     """
 
@@ -119,10 +121,11 @@ class Simulator:
 
     @property
     def history(self) -> History:
+        """The `History` that a controller would be shown now."""
         return History(*(part.copy() for part in self._history))
 
     def step(self, theta: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Run one period under θ (P,), (B, P) or (B, cells, P). Returns (B, fields) and (B,)."""
+        """One step under θ (P,), (B, P) or (B, cells, P), to (B, fields) and the costs (B,)."""
         values = self.rule.checked(theta)
         if values.ndim == 1:
             values = values[None].repeat(len(self.seeds), axis=0)
@@ -225,7 +228,7 @@ class Simulator:
             return self._engine.waiting(self._states, False)
 
     def overdue_counts(self) -> np.ndarray:
-        """(B, cells, slices): those of them that are already past their deadline."""
+        """(B, cells, slices): the jobs that are still waiting, and past their deadline."""
         with self._lock:
             return self._engine.waiting(self._states, True)
 
@@ -241,10 +244,12 @@ class Simulator:
         return cost.of_missed_jobs(self.scenario, self.overdue_counts()).sum((1, 2))
 
     def totals(self) -> Totals:
+        """The `delivered_mbit` and `airtime_s` since warm-up, each (B, cells, slices)."""
         with self._lock:
             return Totals(*(self._engine.totals(self._states) - self._warmup_totals))
 
     def last_tick(self, episode: int = 0) -> Tick:
+        """The `arrivals` of the latest 100 ms, and each user's `gains` from each cell."""
         episode = whole_number("episode", episode, 0, len(self.seeds) - 1)
         with self._lock:
             arrivals, gains = self._engine.last_tick(self._states[episode])

@@ -25,6 +25,8 @@ MAX_PARAMETERS = 256
 
 
 class Parameter(NamedTuple):
+    """One value in a rule's θ: its name, its box and its default."""
+
     name: str
     low: float
     high: float
@@ -103,6 +105,7 @@ class Rule:
 
     @classmethod
     def named(cls, name: str, scenario: Scenario) -> Rule:
+        """A built-in rule by name, or your own as `module:object`."""
         name = resolved(name)
         own = name.parameters(scenario) if isinstance(name, UserRule) else None
         return cls(name, tuple(own or _parameters(name, scenario)))
@@ -124,6 +127,7 @@ class Rule:
 
     @property
     def names(self) -> list[str]:
+        """Of its parameters, in the order of θ."""
         return [parameter.name for parameter in self.parameters]
 
     @property
@@ -140,9 +144,11 @@ class Rule:
 
     @property
     def default(self) -> np.ndarray:
+        """(P,): its θ before any tuning."""
         return np.array([parameter.default for parameter in self.parameters], np.float32)
 
     def to_unit(self, theta: np.ndarray) -> np.ndarray:
+        """θ with each parameter's box mapped to [0, 1]."""
         return (theta - self.low) / (self.high - self.low)
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ MAX_BURSTS = 1000
 
 
 class Scenario(Section, frozen=True, kw_only=True):
-    """Make one with `load`, and vary it with `replace`."""
+    """A network, its traffic and its cost. Make one with `load`, and vary it with `replace`."""
 
     name: Annotated[str, about("the file's name if unset")] = "custom"
     slices: dict[str, sections.Slice]
@@ -92,11 +92,13 @@ class Scenario(Section, frozen=True, kw_only=True):
 
     @property
     def layout(self) -> Layout:
+        """The `Layout` of its observations."""
         buffers = tuple(name for name, item in self.slices.items() if item.kind == "full_buffer")
         return layout_of(tuple(self.slices), self.cells, buffers)
 
     @property
     def field_names(self) -> list[str]:
+        """The name of each column of an observation, such as `cell0.xr.late`."""
         return self.layout.names
 
     @property
@@ -105,6 +107,7 @@ class Scenario(Section, frozen=True, kw_only=True):
 
     @property
     def history_s(self) -> int:
+        """How much of the past a controller is shown."""
         return max(4, math.ceil(self.control.delay_s) + 1)
 
     @property

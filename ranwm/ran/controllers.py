@@ -38,7 +38,7 @@ ANY_NETWORK = "any network"  # its kind, in a manifest
 
 
 def load_controller(source: object) -> Controller:
-    """A shipped name, a stored folder, or a controller or model, itself or as `module:object`."""
+    """From a shipped name, a stored folder, your own controller or model, or `module:object`."""
     if is_reference(source):
         return _as_controller(load_instance(str(source)), str(source))
     if not isinstance(source, str | os.PathLike):

@@ -26,6 +26,8 @@ SMALL_BATCH = 5  # episodes
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
+    """What `run_episodes` returns."""
+
     scenario: Scenario
     seeds: np.ndarray  # (B,)
     observations: np.ndarray  # (B, warm-up + T, fields)
@@ -48,7 +50,7 @@ class Episodes:
         return self.observations[:, -self.costs.shape[1] :]
 
     def field(self, name: str) -> np.ndarray:
-        """(B, T, cells), for the scored steps."""
+        """(B, T, cells): one field, such as `xr.late`, at each step after warm-up."""
         return self.scenario.layout.view(self.scored)[name]
 
 
@@ -60,7 +62,7 @@ def run_episodes(
     record_latency: bool = False,
     cluster: str | None = None,
 ) -> Episodes:
-    """One episode for each seed. Threads share `controller`, each with a state of its own."""
+    """Runs one episode for each seed. `controller` is whatever `load_controller` takes."""
     pair = load_controller(controller), Scenario.load(scenario)
     require_power_to_matter(pair[1])
     with workers(threads, cluster) as pool:

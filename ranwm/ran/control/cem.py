@@ -23,14 +23,14 @@ NEIGHBOUR_COUPLING = 0.5  # cells coupled more than this never move together
 class Search:
     """How a planner searches. It is stored with the controller."""
 
-    samples: int = 128
-    iterations: int = 3
-    elite_share: float = 0.125
+    samples: int = 128  # plans in each iteration
+    iterations: int = 3  # with none, the model's proposal acts alone
+    elite_share: float = 0.125  # of the plans; the next iteration draws around these
     spread: float = 0.25  # of the first samples, in widths of the box
-    knot_correlation: float = 0.0  # between the noise on a plan's two knots
+    knot_correlation: float = 0.0  # between the noise on a plan's two θ
     risk: float = 1.0  # standard deviations over the members, added to their mean
     compute_emphasis: float = 1.0  # on compute slices' weights: their backlog outlasts the horizon
-    per_cell: bool = False
+    per_cell: bool = False  # whether each cell has a θ of its own
 
     def __post_init__(self) -> None:
         whole_number("samples", self.samples, 8, 65_536)

@@ -25,7 +25,7 @@ class Controller(ABC):
 
     @abstractmethod
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> Any:
-        """The first state. Call it through `briefing.start`, which hides the episodes' future."""
+        """The first state. Only an `Oracle` is given the real seeds, bursts and traces."""
 
     @abstractmethod
     def act(self, state: Any, history: History) -> tuple[np.ndarray, Any]:
@@ -37,6 +37,7 @@ class Controller(ABC):
 
     @property
     def world_model(self) -> WorldModel | None:
+        """The model that it decides with, if any."""
         return None
 
     @property

@@ -16,6 +16,8 @@ NEAREST_KIND: dict[Kind, Kind] = {"poisson": "frames", "full_buffer": "compute"}
 
 @dataclass(frozen=True, eq=False)
 class Fixed(Controller):
+    """A controller that holds one θ, as in `Fixed("needs", theta)`."""
+
     rule: str
     theta: ArrayLike | None = None  # the rule's default if unset
     tuned_on: tuple[Scenario, ...] = ()
@@ -27,7 +29,7 @@ class Fixed(Controller):
         return self.theta_for(scenario)
 
     def theta_for(self, scenario: Scenario) -> np.ndarray:
-        """On other slices, each takes the value tuned for its name, or else for its kind."""
+        """Its θ there. Each slice takes the values tuned for its name, or else for its kind."""
         rule = Rule.named(self.rule, scenario)
         if self.theta is None:
             return rule.default

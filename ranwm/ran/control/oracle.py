@@ -15,7 +15,7 @@ from ranwm.ran.control.world_model import checked_history
 
 @dataclass(frozen=True, eq=False)
 class Oracle(Controller):
-    """Keeps a twin of the episode, and scores plans on that twin's redrawn futures."""
+    """Searches on a copy of the true simulator, whose traffic to come is drawn afresh."""
 
     baseline: Fixed
     search: Search = Search()

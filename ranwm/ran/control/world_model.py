@@ -23,7 +23,7 @@ class Forecast(Protocol):
 
 @runtime_checkable
 class Distributions(Protocol):
-    """A forecast that has these too gets `validate`'s probabilistic scores."""
+    """A forecast that also has these methods gets `validate`'s probabilistic scores."""
 
     def sample(self, field: str, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, episodes, plans, steps, cells), from the mixture of the members."""
@@ -43,7 +43,7 @@ class Encoded(NamedTuple):
 
 
 class WorldModel(ABC):
-    """History and plans in, forecast out. A controller that has one gives it as `model`."""
+    """History and plans in, forecast out. A controller that has one gives it as `world_model`."""
 
     rule: str
     description = "a world model"

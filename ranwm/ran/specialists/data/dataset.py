@@ -75,6 +75,7 @@ def array_names(branched: bool) -> tuple[str, ...]:
 
 
 def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
+    """Opens what `collect` stored. `.shards[0]["actions"]` maps one array from the disk."""
     folder = Path(folder)
     with storage.opened(folder, KIND, lambda stored: {"controller_seeds": []} | stored) as manifest:
         scenarios = [Scenario.from_dict(table) for table in manifest["scenarios"]]
