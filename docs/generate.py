@@ -18,6 +18,7 @@ from ransim_fast.adhoc.scenario import presets
 from ransim_fast.fields import CLOUD_FIELDS, Layout
 from ransim_fast.rules import RULES
 from ranwm.cli import GROUPS, VERBS
+from ranwm.cli.flags import default_note
 
 info = msgspec.inspect
 FIELD_WITH_COMMENT = re.compile(r"^    (\w+): .*?  # (.*)", re.MULTILINE)
@@ -164,26 +165,17 @@ def options_page():
         name = words[-1] + "_" * keyword.iskeyword(words[-1])
         function = pkgutil.resolve_name(".".join(["ranwm", *words[:-1], name]) + f":{name}")
         text, meanings = described(function)
-        rows = [
-            (f"`{flag(p)}`", flag_default(p), meanings.get(p.name, ""))
+        options = "".join(
+            f"\n- `{flag(p)}`{default_note(p)}: {meanings[p.name]}"
             for p in inspect.signature(function).parameters.values()
-        ]
-        parts[f"`{' '.join(words)}`"] = f"{text}\n\n{table(('Option', 'Default', 'Meaning'), rows)}"
+        )
+        parts[f"`{' '.join(words)}`"] = f"{text}\n{options}\n"
     return parts
 
 
 def flag(parameter):
     is_positional = parameter.kind is parameter.POSITIONAL_ONLY
     return parameter.name.upper() if is_positional else f"--{parameter.name.replace('_', '-')}"
-
-
-def flag_default(parameter):
-    default = parameter.default
-    if default is parameter.empty:
-        return "required"
-    if default is None or default is False:
-        return ""
-    return " ".join(map(str, default)) if isinstance(default, tuple) else default
 
 
 def described(thing):

@@ -36,7 +36,7 @@ def parse(
     )
     flags = {_flag(p.name): p for p in parameters if p.name not in positional}
     for parameter in parameters:
-        meaning = meanings.get(parameter.name, "") + _default_note(parameter)
+        meaning = meanings.get(parameter.name, "") + default_note(parameter)
         options = _reading(parameter.annotation)
         if parameter.name in positional:
             name, options["metavar"] = parameter.name, parameter.name.upper()
@@ -76,7 +76,7 @@ def _reading(annotation: Any) -> dict[str, Any]:
     return {"type": read, "metavar": kind.__name__.upper(), **listed}
 
 
-def _default_note(parameter: inspect.Parameter) -> str:
+def default_note(parameter: inspect.Parameter) -> str:
     default = parameter.default
     if default is parameter.empty:
         return " (required)"
