@@ -8,6 +8,8 @@ from hypothesis import settings
 from ransim_fast import Scenario
 from ranwm.cli import main
 
+# As in the command: torch's idle threads would spin, and slow a busy machine manyfold.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=1500, deadline=None, database=None)
 settings.load_profile("seeded")

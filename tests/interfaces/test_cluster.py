@@ -159,6 +159,7 @@ def test_a_cluster_that_is_empty_or_lost_stops_the_job(run, refused, monkeypatch
             impatient.setattr(cluster, "NO_WORKERS_S", 0.5)
             assert "has had no workers" in refused(f"{line} --cluster {doomed.address}")
         doomed.worker()
+        monkeypatch.setattr(cluster, "AT_ONCE", (2, 2))  # or all might be done before the kill
         monkeypatch.setattr(Shard, "write", lambda *own: (write(*own), doomed.scheduler.kill()))
         assert "lost the Dask scheduler" in refused(f"{line} --cluster {doomed.address}")
     assert run(line)["digest"] == run(f"{line}2")["digest"]
