@@ -48,7 +48,7 @@ def test_lowest_id_beside_networkx(best_s, keep, sized, nodes):
     keep("speed ÷ NetworkX's", theirs_s * episodes / batch_s)
 
 
-@pytest.mark.parametrize("name", ["lowest-id", "wm-cluster"])
+@pytest.mark.parametrize("name", ["lowest-id", "wm-cluster", "g-rssm"])
 def test_1000_nodes_beside_100(benchmark, best_s, keep, sized, name):
     """Both batches hold equally many nodes, so Python's overhead flatters neither."""
     policy, scenario = load_policy(name), MANET.replace(rounds=sized(100, 2))

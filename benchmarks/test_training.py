@@ -10,8 +10,8 @@ import torch
 from timing import RANWM, peak_mb
 
 from ranwm.adhoc.collect import collect as adhoc_collect
-from ranwm.adhoc.model import fitting as adhoc_training
 from ranwm.adhoc.train import train as adhoc_train
+from ranwm.adhoc.training import fitting as adhoc_training
 from ranwm.collect import collect
 from ranwm.learning import loop
 from ranwm.logs.fit import fit as logs_fit
@@ -51,7 +51,7 @@ def multiply(factors, precision):
 
 
 def start(name, folder, sized):
-    if name == "G-RSSM":
+    if name == "wm-cluster":
         adhoc_collect(sized(12, 2), folder / "data")
         adhoc_train(folder / "data", folder / "out", threads=1)
     elif name == "logs":
@@ -66,7 +66,7 @@ def start(name, folder, sized):
 
 
 @pytest.mark.benchmark(timer=time.process_time)
-@pytest.mark.parametrize("name", ["obs", "latent", "causal", "G-RSSM", "logs"])
+@pytest.mark.parametrize("name", ["obs", "latent", "causal", "wm-cluster", "logs"])
 def test_steps_beside_their_products(best_s, keep, sized, monkeypatch, tmp_path, name):
     steps = sized(10, 1)
 

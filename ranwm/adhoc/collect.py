@@ -12,7 +12,7 @@ from ranwm.runtime.jobs import Job
 from ranwm.runtime.shards import MAX_EPISODE_BYTES, Shard, digest, write_dataset
 lazy from ransim_fast.adhoc import PHYSICS_VERSION
 lazy from ransim_fast.adhoc.selection import select_scenarios
-lazy from ranwm.adhoc.model import behaviour, recordings
+lazy from ranwm.adhoc.training import behaviour, recordings
 
 __all__ = ["collect", "show"]
 

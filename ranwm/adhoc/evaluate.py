@@ -77,8 +77,8 @@ def evaluate(
     """Run policies on the same seeds until every node is dead, or to the scenario's cap.
 
     Args:
-        policies: wm-cluster, savings, lowest-id, wca, leach, heed, dmac, greedy, all-heads,
-            frozen, folders, or your own as module:object.
+        policies: g-rssm, wm-cluster, savings, lowest-id, wca, leach, heed, dmac, greedy,
+            all-heads, frozen, folders, or your own as module:object.
         scenario: Presets, TOML files, or `all` for the 27 presets.
         trace: An ns-2, BonnMotion, SUMO FCD or CSV file of the nodes' positions.
         nodes: Another number of nodes, at the same density.

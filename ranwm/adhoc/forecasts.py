@@ -1,8 +1,7 @@
 """One episode's forecasts, by models and by three baselines, beside what really happened."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from ransim_fast import InputError
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator, Network
 from ransim_fast.adhoc.elections import coverage
 from ransim_fast.adhoc.simulator import Outcome
-from ranwm.adhoc.model.behaviour import SAVINGS_SHARE, record
-from ranwm.adhoc.model.fitting import PRECISION, stretch_losses
-from ranwm.adhoc.model.grssm import GRSSM
-from ranwm.adhoc.model.imagination import after_round, constant_velocity
-from ranwm.adhoc.model.recordings import Recordings, Stretch
+from ranwm.adhoc.training.behaviour import SAVINGS_SHARE, record
+from ranwm.adhoc.training.imagination import World, after_round, constant_velocity, play_out
+from ranwm.adhoc.training.recordings import Recordings, Stretch
+from ranwm.adhoc.wm_cluster.losses import PRECISION, stretch_losses
+from ranwm.adhoc.wm_cluster.model import BeaconModel
 from ranwm.runtime.seeds import generator
 
 AHEAD = (1, 5, 15)
@@ -25,6 +24,7 @@ BASELINE = "told the actions"
 ENERGY_WEIGHT = 0.25  # in the reward, on spending as a multiple of its recent mean
 # (forecaster, quantity, rounds ahead), and an error's sum and count, or imagined and real return
 Sample = tuple[tuple[str, str, int], tuple[float, float]]
+Forecast = tuple[Network, np.ndarray]  # after a round, and who was served in it
 
 
 def examine(
@@ -45,9 +45,9 @@ def examine(
             simulator.step(recorded["heads"][None, simulator.round])
         now = truth.networks[0]
         forecasts = {
-            "persistence": [now] * horizon,
+            "persistence": [(now, past.served[-1])] * horizon,
             "constant velocity": [
-                _carried_on(now, past.spent_j[-1], t + 1) for t in range(horizon)
+                (_carried_on(now, past.spent_j[-1], t + 1), past.served[-1]) for t in range(horizon)
             ],
             BASELINE: list(_told_the_actions(past, truth.heads)),
         }
@@ -60,26 +60,25 @@ def examine(
                 state = policy.act(state, network)[1]
             forecasts[name] = list(_dreamt(policy, state, policy.dream(past, None), truth.heads))
 
-            dream, real = policy.dream(past, generator("dream", seed, start)), simulator.fork()
-            reward = partial(_mean_reward, policy, state, past.spent_j.mean())
-            rewards = reward(dream, dream.step), reward(real, partial(_really, real))
-            yield (name, "return", horizon), rewards
-            if isinstance(model, GRSSM):
+            worlds = policy.dream(past, generator("dream", seed, start)), _Real(simulator)
+            imagined, real = (_mean_reward(w, policy, state, past.spent_j.mean()) for w in worlds)
+            yield (name, "return", horizon), (imagined, real)
+            if isinstance(model, BeaconModel):
                 with torch.no_grad():
                     losses = stretch_losses(model, truth, generator("beacons", seed, start), False)
                 for forecaster, key in ((name, "saving"), (BASELINE, "saving_baseline")):
                     yield (forecaster, "saving", 1), (float(losses[key]) / PRECISION, 1)
         for name, forecast in forecasts.items():
             for ahead in AHEAD:
-                for quantity, sums in _errors(now, forecast[:ahead], truth.networks[1 : ahead + 1]):
+                for quantity, sums in _errors(forecast[:ahead], truth):
                     yield (name, quantity, ahead), sums
 
 
-def _dreamt(policy: Any, state: Any, dream: Any, told: np.ndarray) -> Iterator[Network]:
+def _dreamt(policy: Any, state: Any, dream: Any, told: np.ndarray) -> Iterator[Forecast]:
     for heads in told:
         state = policy.act(state, dream.network)[1]  # the nodes still filter their beacons
-        dream.step(heads, state)
-        yield dream.network
+        served = dream.step(heads, state).served
+        yield dream.network, served
 
 
 def _carried_on(now: Network, spent_j: np.ndarray, rounds: int) -> Network:
@@ -89,8 +88,8 @@ def _carried_on(now: Network, spent_j: np.ndarray, rounds: int) -> Network:
     return replace(now, position_m=position_m, energy_j=energy_j, active=energy_j > 0)
 
 
-def _told_the_actions(past: Stretch, told: np.ndarray) -> Iterator[Network]:
-    """The model's kinematics and actions, without its energy head.
+def _told_the_actions(past: Stretch, told: np.ndarray) -> Iterator[Forecast]:
+    """Constant velocity and the range disc, under the same actions as the model.
 
     A head, member or unserved node spends what it last did in that role, or else the recent mean
     of that role. It also pays for each change.
@@ -107,36 +106,47 @@ def _told_the_actions(past: Stretch, told: np.ndarray) -> Iterator[Network]:
             own_j[in_role] = then_j[in_role]
     for chosen, moved in zip(told, constant_velocity(now), strict=False):
         heads = chosen & now.active
-        role = heads.astype(int) + coverage(now.links, heads.ravel()).reshape(heads.shape)
+        served = coverage(now.links, heads.ravel()).reshape(heads.shape)
+        role = heads.astype(int) + served
         spent_j = (np.choose(role, by_role_j) + change_j * (heads != now.head)) * now.active
-        yield (now := after_round(now, heads, spent_j, *moved))
+        yield (now := after_round(now, heads, spent_j, *moved)), served
 
 
-def _errors(
-    now: Network, forecast: list[Network], truth: list[Network]
-) -> Iterator[tuple[str, tuple[float, float]]]:
-    said, real, living = forecast[-1], truth[-1], now.active
+def _errors(forecast: list[Forecast], truth: Stretch) -> Iterator[tuple[str, tuple[float, float]]]:
+    ahead, (said, served) = len(forecast), forecast[-1]
+    real, living, present = (
+        truth.networks[ahead],
+        truth.networks[0].active,
+        truth.networks[ahead - 1].active,
+    )
     off_m = np.linalg.norm(said.position_m - real.position_m, axis=-1)
     yield "position_m", (off_m[real.active].sum(), real.active.sum())
     yield "energy_mj", (1e3 * np.abs(said.energy_j - real.energy_j)[living].sum(), living.sum())
     yield "links", (said.links.differing(real.links), len(real.links.neighbour) / 2)
+    wrong = np.abs(1.0 * served - truth.served[ahead - 1])
+    yield "served", (wrong[present].sum(), present.sum())
 
     # Over the nodes that do die by then. One forecast to outlive the horizon dies just after it.
-    said_life, real_life = (np.sum([n.active for n in path], axis=0) for path in (forecast, truth))
+    said_life = np.sum([network.active for network, _ in forecast], axis=0)
+    real_life = np.sum([network.active for network in truth.networks[1 : ahead + 1]], axis=0)
     dying = living & ~real.active
     yield "death_rounds", (np.abs(said_life - real_life)[dying].sum(), dying.sum())
 
 
-def _really(simulator: AdHocSimulator, heads: np.ndarray, policy_state: Any) -> Outcome:
-    return simulator.step(heads)
+class _Real:
+    """A fork of the simulator, as a `World`."""
+
+    def __init__(self, simulator: AdHocSimulator) -> None:
+        self._simulator, self.network = simulator.fork(), simulator.network
+
+    def step(self, heads: np.ndarray, policy_state: Any) -> Outcome:
+        outcome = self._simulator.step(heads)
+        self.network = self._simulator.network
+        return outcome
 
 
-def _mean_reward(
-    policy: Any, state: Any, usual_j: float, world: Any, step: Callable[[np.ndarray, Any], Outcome]
-) -> float:
-    rewards = []
-    for _ in range(AHEAD[-1]):
-        heads, state = policy.act(state, world.network)
-        served, spent_j = step(heads, state)
-        rewards.append((served - ENERGY_WEIGHT * spent_j / (usual_j or 1)).mean())
-    return float(np.mean(rewards))
+def _mean_reward(world: World, policy: Any, state: Any, usual_j: float) -> float:
+    served, spent_j = np.mean(
+        [r[2] for r in play_out(world, policy.act, state, AHEAD[-1])], (0, 2, 3)
+    )
+    return float(served - ENERGY_WEIGHT * spent_j / (usual_j or 1))

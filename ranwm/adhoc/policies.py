@@ -14,10 +14,11 @@ from ransim_fast.adhoc.classics import CLASSICS, REFERENCES, Policy
 from ransim_fast.adhoc.savings import Savings
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.inputs.references import is_reference, load_instance, require_members
-from ranwm.adhoc.agent.conditions import TrainedOn
+from ranwm.adhoc.training.conditions import TrainedOn
 from ranwm.runtime import sources, storage
-lazy from ranwm.adhoc.agent.actor import Agent, Learned
-lazy from ranwm.adhoc.agent.two_hop.actor import TwoHop, TwoHopAgent
+lazy from ranwm.adhoc.grssm import actor as grssm
+lazy from ranwm.adhoc.grssm import two_hop
+lazy from ranwm.adhoc.wm_cluster import actor as wm_cluster
 lazy from ranwm.learning.weights import load_weights, seeded
 
 KIND = "cluster-head policy"
@@ -41,13 +42,21 @@ def load_policy(source: str | os.PathLike[str] | Policy) -> Policy:
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Policy:
-    seen, trained_on = tuple(range(*span) for span in manifest["seeds"]), TrainedOn.of(manifest)
-    if "steepness" in manifest:  # stored by release 0.2.0
-        first = load_weights(folder, seeded(lambda: TwoHopAgent(**manifest["agent"])))
-        return TwoHop(first, manifest["connectivity"], manifest["steepness"], seen, trained_on)
+    own = {
+        "connectivity": manifest["connectivity"],
+        "seen_seeds": tuple(range(*span) for span in manifest["seeds"]),
+        "trained_on": TrainedOn.of(manifest),
+    }
 
-    agent = load_weights(folder, seeded(lambda: Agent(**manifest["agent"])))
-    return Learned(manifest["connectivity"], agent=agent, seen_seeds=seen, trained_on=trained_on)
+    def agent(kind: Any) -> Any:
+        return load_weights(folder, seeded(lambda: kind(**manifest["agent"])))
+
+    if "steepness" in manifest:  # stored by release 0.2.0
+        own["steepness"] = manifest["steepness"]
+        return two_hop.TwoHop(agent=agent(two_hop.TwoHopAgent), **own)
+    if manifest.get("policy") == "g-rssm":
+        return grssm.GraphPolicy(agent=agent(grssm.Agent), **own)
+    return wm_cluster.Learned(agent=agent(wm_cluster.Agent), **own)
 
 
 def with_connectivity(policy: Policy, connectivity: float | None) -> Policy:

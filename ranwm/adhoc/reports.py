@@ -64,6 +64,7 @@ QUANTITIES = {
     "position_m": "position, m",
     "energy_mj": "energy, mJ",
     "links": "wrong links ÷ links",
+    "served": "service, share wrong",
     "death_rounds": "time of death, rounds",
     "saving": "next saving, units²",
 }
@@ -274,9 +275,9 @@ def of_validation(result: dict[str, Any]) -> Report:
         tables.append(Table(f"Mean error at {nodes} nodes, on {about}", header, cells))
     terms = [
         (
-            "G-RSSM",
-            "A learned world model that forecasts each node's spending, and what a "
-            "change of role would save. It takes movement to be at constant velocity.",
+            "world model",
+            "g-rssm's forecasts movement, links, service, spending and deaths. wm-cluster's "
+            "forecasts spending and savings, and takes movement to be at constant velocity.",
         ),
         (
             "imagined return",
@@ -284,11 +285,11 @@ def of_validation(result: dict[str, Any]) -> Report:
         ),
         (
             "told the actions",
-            "A baseline with the same movement and heads as the model. Each node "
-            "spends what it last did in its role.",
+            "A baseline with the same heads as the model, constant velocity and the true range. "
+            "Each node spends what it last did in its role.",
         ),
         ("round", TERMS["round"]),
     ]
     numbers = one_to_a_row(("nodes", "forecast"), sizes)
-    title = f"G-RSSM on {scenario}"
+    title = f"World models on {scenario}"
     return Report(title, f"{about}.", figures, tables, terms=terms, numbers=numbers)

@@ -1,4 +1,4 @@
-"""Everything on the ad hoc side from nothing: data, `wm-cluster`, its twins and the ablations."""
+"""Everything on the ad hoc side from nothing: data, both policies, and their rivals."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,28 +6,27 @@ from typing import Any, NamedTuple
 
 from ransim_fast.errors import unknown
 from ranwm.adhoc.collect import collect
-from ranwm.adhoc.train import train
+from ranwm.adhoc.train import COUPLINGS, train
 from ranwm.runtime import jobs, storage
 lazy from ransim_fast.adhoc import PHYSICS_VERSION
-lazy from ranwm.adhoc.model.grssm import COUPLINGS
 
 
 class Preset(NamedTuple):
     episodes: int
     duration_s: int | None
-    steps: int
-    rollouts: int
+    steps: int | None
+    rollouts: int | None
     ablation_steps: int
     times_the_data: int  # for the longer model-free run
 
 
-PRESETS = {"tiny": Preset(3, 20, 2, 1, 2, 2), "full": Preset(140, None, 700, 60, 200, 5)}
+PRESETS = {"tiny": Preset(3, 20, 2, 1, 2, 2), "full": Preset(140, None, None, None, 200, 5)}
 
 
 def study(
     preset: str, out: Path, only: Sequence[str] = (), threads: int | None = None
 ) -> dict[str, Any]:
-    """Collect at 50 nodes, then train wm-cluster, its twins and the ablations, each in a folder.
+    """Collect at 50 nodes, then train both policies and their rivals, each in a folder.
 
     Args:
         preset: tiny (seconds), or full, which remakes the shipped policies.
@@ -38,10 +37,14 @@ def study(
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     out, plan = Path(out), PRESETS[preset]
+    sized = {"steps": plan.steps, "rollouts": plan.rollouts}
     runs: dict[str, dict[str, Any]] = {
-        "wm-cluster": {"steps": plan.steps, "rollouts": plan.rollouts},
+        "g-rssm": {"policy": "g-rssm", **sized},
+        "g-rssm-flat": {"policy": "g-rssm", "coupling": "flat", **sized},
+        "g-rssm-model-free": {"policy": "g-rssm", "model_free": True},
+        "wm-cluster": sized,
         "model-free": {"model_free": True},
-        "memoryless": {"steps": plan.steps, "rollouts": plan.rollouts, "memoryless": True},
+        "memoryless": {"memoryless": True, **sized},
         "model-free-long": {"model_free": True, "times_the_data": plan.times_the_data},
         **{
             f"ablation-{coupling}": {

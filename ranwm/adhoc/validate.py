@@ -1,4 +1,4 @@
-"""Hold G-RSSM against the true simulator, at sizes it was never trained on."""
+"""Hold world models against the true simulator, at sizes it was never trained on."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from ranwm.adhoc.compiling import noting_compilation
 from ranwm.adhoc.reports import QUANTITIES
 from ranwm.reporting.exports import exporting
 from ranwm.reporting.report import changed, with_changes
+from ranwm.reporting.statistics import linearised_ratio, mean_interval
 from ranwm.reporting.terminal import number, print_table
 from ranwm.runtime import seeds
 from ranwm.runtime.parallel.local import Workers
@@ -75,17 +76,22 @@ def validate(
         pooled = defaultdict(list)
         for job, samples in zip(jobs, by_job, strict=True):
             for key, values in samples if job[0] == count else ():
-                pooled[key].append(values)
+                pooled[key].append((job[1], *values))
         sizes[str(count)] = _summarise(pooled)
     result = {"scenario": sized[nodes[0]].name, "episodes": episodes, "seed": seed, "nodes": sizes}
     return result | {"changed": changed(beacon_loss=beacon_loss)}
 
 
-def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) -> dict[str, Any]:
+def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, ...]]]) -> dict[str, Any]:
+    """An episode is the unit of the intervals."""
     rows: dict[str, Any] = defaultdict(lambda: defaultdict(dict))
-    for (forecaster, quantity, ahead), pairs in pooled.items():
-        first, second = np.array(pairs, float).T
+    for (forecaster, quantity, ahead), samples in pooled.items():
+        episode = np.unique([sample[0] for sample in samples], return_inverse=True)[1]
+        first, second = np.array([sample[1:] for sample in samples], float).T
+        sums, counts = np.bincount(episode, first), np.bincount(episode, second)
+        intervals = rows[forecaster]["ci95"].setdefault(quantity, {})
         if quantity == "return":
+            intervals["imagined_less_real"] = mean_interval((sums - counts) / np.bincount(episode))
             varies = np.ptp(first) > 0 and np.ptp(second) > 0
             rows[forecaster][quantity] = {
                 "imagined": float(first.mean()),
@@ -95,8 +101,9 @@ def _summarise(pooled: dict[tuple[str, str, int], list[tuple[float, float]]]) ->
                 "correlation": float(np.corrcoef(first, second)[0, 1]) if varies else None,
             }
         else:
-            error = float(first.sum() / second.sum()) if second.sum() else None
-            rows[forecaster][quantity][str(ahead)] = error
+            errors = linearised_ratio(sums, counts) if counts.any() else np.zeros(0)
+            rows[forecaster][quantity][str(ahead)] = float(errors.mean()) if len(errors) else None
+            intervals[str(ahead)] = mean_interval(errors, low=0)
     return {name: dict(row) for name, row in rows.items()}
 
 

@@ -36,8 +36,8 @@ VERBS = {
 ADHOC_VERBS = {
     "evaluate": "compare cluster-head policies on paired seeds",
     "collect": "simulate episodes under varied, noisy policies into a data set",
-    "train": "fit G-RSSM to a data set, and a policy inside it",
-    "validate": "hold G-RSSM against the true simulator",
+    "train": "fit a world model to a data set, and a policy inside it",
+    "validate": "hold world models against the true simulator",
     "play": "write a page that plays two policies side by side",
     "study": "remake the shipped policy, its model-free twin and the ablations",
     "trace": "count a mobility trace's nodes and links",

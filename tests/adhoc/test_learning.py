@@ -5,14 +5,15 @@ import pytest
 import torch
 
 from ransim_fast.adhoc import AdHocScenario, AdHocSimulator, energy
-from ranwm.adhoc.agent import ppo
-from ranwm.adhoc.agent.actor import Agent
-from ranwm.adhoc.model import fitting
-from ranwm.adhoc.model.behaviour import record
-from ranwm.adhoc.model.grssm import GRSSM, STATE, Round
-from ranwm.adhoc.model.imagination import Dream
-from ranwm.adhoc.model.recordings import Recordings, load_recordings
+from ranwm.adhoc.grssm import rollouts as grssm_rollouts
 from ranwm.adhoc.policies import load_policy
+from ranwm.adhoc.training import fitting, ppo
+from ranwm.adhoc.training.behaviour import record
+from ranwm.adhoc.training.imagination import GivenMovement
+from ranwm.adhoc.training.recordings import Recordings, load_recordings
+from ranwm.adhoc.wm_cluster import rollouts
+from ranwm.adhoc.wm_cluster.actor import Agent
+from ranwm.adhoc.wm_cluster.model import STATE, BeaconModel, Round
 from ranwm.learning import loop
 from ranwm.learning.weights import seeded
 
@@ -23,13 +24,18 @@ STORED = Path(__file__).parents[1] / "learning" / "stored" / "format-1"
 @pytest.fixture
 def small(monkeypatch):
     monkeypatch.setattr(ppo, "NODES_IN_A_ROUND", 100)
-    monkeypatch.setattr(ppo, "HORIZON", 30)
+    for module, sizes in (
+        (rollouts, {"horizon": 30}),
+        (grssm_rollouts, {"horizon": 4, "batches": 4}),
+    ):
+        monkeypatch.setattr(module, "HORIZON", sizes["horizon"])
+        monkeypatch.setattr(module, "METHOD", module.METHOD._replace(**sizes))
     monkeypatch.setattr(fitting, "NODES_IN_A_BATCH", 50)
 
 
 @pytest.mark.parametrize("coupling", ["neighbours", "all", "none"])
 def test_relabelling_nodes_permutes_the_forecast(coupling):
-    model, state = seeded(lambda: GRSSM(coupling, 50)), torch.randn(50, STATE)
+    model, state = seeded(lambda: BeaconModel(coupling, 50)), torch.randn(50, STATE)
     episode, order = record(SHORT, 0), np.random.default_rng(0).permutation(50)
 
     def spent_j(order):
@@ -47,7 +53,7 @@ def test_without_a_model_a_dream_is_the_simulator():
     recordings, simulator = Recordings([SHORT], [record(SHORT, 7)]), AdHocSimulator(SHORT, [7])
     simulator.step(recordings.episodes[0]["heads"][None, 0])
     first, movement = recordings.cut([0], [1], 0).networks[0], recordings.movement([0], [1], 8)
-    dream = Dream(None, [SHORT], first, movement)
+    dream = GivenMovement([SHORT], first, movement)
     for heads in np.random.default_rng(0).random((8, 1, 50)) < 0.1:
         np.testing.assert_array_equal(dream.step(heads, None).served, simulator.step(heads).served)
     np.testing.assert_allclose(dream.network.energy_j, simulator.network.energy_j, rtol=1e-6)
@@ -67,7 +73,14 @@ def test_recorded_rounds_are_the_simulators():
     )
 
 
-@pytest.mark.parametrize("flags", ["--steps 12 --rollouts 3", "--model-free --times-the-data 2"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--steps 12 --rollouts 3",
+        "--model-free --times-the-data 2",
+        "--policy g-rssm --steps 12 --rollouts 3",
+    ],
+)
 def test_training_resumes_and_a_world_model_needs_no_simulator(run, monkeypatch, small, flags):
     one, two = (
         run(f"adhoc collect --episodes 3 --duration-s 30 --threads {n} --out d{n}") for n in (1, 2)
@@ -75,24 +88,25 @@ def test_training_resumes_and_a_world_model_needs_no_simulator(run, monkeypatch,
     assert one["digest"] == two["digest"]
     if "--steps" in flags:
         monkeypatch.delattr(energy, "serve")
+        monkeypatch.delattr(AdHocSimulator, "step")
     line = f"adhoc train --data d1 --threads 1 {flags}"
     fit = run(f"{line} --out whole")
     assert "--steps" not in flags or fit["loss"]["energy"] < fit["loss_before"]["energy"]
 
-    real, rollouts = ppo._roll_out, []
+    real, begun = ppo.generator, []
 
     def interrupted(*arguments):
-        rollouts.append(arguments)
-        if len(rollouts) == 3:
+        begun.append(arguments)
+        if len(begun) == 3:
             raise KeyboardInterrupt
         return real(*arguments)
 
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
-    monkeypatch.setattr(ppo, "_roll_out", interrupted)
+    monkeypatch.setattr(ppo, "generator", interrupted)
     with pytest.raises(SystemExit, match="130"):
         run(f"{line} --out parts")
     run(f"{line} --out parts")
-    assert len(rollouts) == 4  # only the third was begun twice
+    assert len(begun) == 4  # only the third was begun twice
     assert (
         Path("parts/weights.safetensors").read_bytes()
         == Path("whole/weights.safetensors").read_bytes()
@@ -101,11 +115,15 @@ def test_training_resumes_and_a_world_model_needs_no_simulator(run, monkeypatch,
 
 def test_the_tiny_study_makes_every_policy(run, refused, small):
     made = run("adhoc study --preset tiny --out s")["made"]
-    models = " ".join(folder for folder in made if "ablation" in folder)
+    models = " ".join(folder for folder in made if "ablation" in folder or "flat" in folder)
     line = f"adhoc validate --policies {models} --nodes 50 60 --episodes 1 --starts 1"
     sizes = run(line)["nodes"]
-    assert set(sizes["50"]) - set(sizes["60"]) == {"s/ablation-flat"}
-    assert "no world model" in refused("adhoc validate --policies s/model-free")
+    assert set(sizes["50"]) - set(sizes["60"]) == {"s/ablation-flat", "s/g-rssm-flat"}
+    for name in ("model-free", "g-rssm-model-free"):
+        assert "no world model" in refused(f"adhoc validate --policies s/{name}")
+    line = "adhoc evaluate --policies s/g-rssm s/g-rssm-flat s/g-rssm-model-free --duration-s 30"
+    assert all(row["served_rounds"] > 0 for row in run(line)["mean"].values())
+    assert "exactly 50 nodes, not 60" in refused(f"{line} --nodes 60")
     for name, coupling in (("model-free", None), ("wm-cluster", "neighbours")):
         fresh = seeded(lambda: Agent(coupling, 50, False)).state_dict()  # noqa: B023
         trained = load_policy(f"s/{name}").agent.state_dict()
@@ -116,7 +134,15 @@ def test_the_tiny_study_makes_every_policy(run, refused, small):
 def test_what_release_0_2_stored_still_runs(run, small):
     line = f"adhoc validate --policies {STORED / 'policy'} --nodes 20 --episodes 1 --starts 1"
     row = run(line)["nodes"]["20"][str(STORED / "policy")]
-    assert set(row) == {"position_m", "energy_mj", "links", "death_rounds", "return"}
+    assert set(row) == {
+        "position_m",
+        "energy_mj",
+        "links",
+        "served",
+        "death_rounds",
+        "return",
+        "ci95",
+    }
     recordings = load_recordings(STORED / "adhoc-data")[0]
     dream = load_policy(STORED / "policy").dream(recordings.cut([0], [1], 3), None)
     spent_j = dream.step(recordings.episodes[0]["heads"][4:5], None).spent_j
@@ -159,6 +185,7 @@ def test_each_head_of_the_shipped_model_beats_a_baseline_told_the_same(run):
         ("evaluate --policies dmac --curve 0.9 nan", "at most 1, not nan"),
         ("evaluate --policies dmac --beacon-loss 20", "beacon_loss must be"),
         ("train --data absent --out m", "is not a data set"),
+        ("train --data absent --out m --policy grssm", "did you mean 'g-rssm'"),
         ("walk", "unknown verb"),
     ],
 )

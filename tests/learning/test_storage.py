@@ -13,8 +13,8 @@ import pytest
 import ranwm
 from ransim_fast import InputError
 from ranwm import collect
-from ranwm.adhoc.model.recordings import ARRAYS, load_recordings
 from ranwm.adhoc.policies import run_policy
+from ranwm.adhoc.training.recordings import ARRAYS, load_recordings
 from ranwm.learning import loop
 from ranwm.ran.control.baselines import PRETRAINED
 from ranwm.ran.specialists.causal import CausalModel

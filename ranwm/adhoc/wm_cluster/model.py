@@ -1,4 +1,4 @@
-"""G-RSSM: a recurrent state-space model with a state at each node, filtered from its beacons.
+"""The beacon model: a recurrent state-space model with a state at each node.
 
     memory' = GRU(latent, whether the node changed role; memory)
     latent' ~ posterior(memory', this round's beacons), held close to prior(memory')
@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ransim_fast import InputError
-from ransim_fast.adhoc import Links, Network, energy
+from ransim_fast.adhoc import Links, Network
 from ransim_fast.adhoc.elections import coverage
 from ransim_fast.adhoc.network import find_links
 from ransim_fast.adhoc.savings import INPUTS
+from ranwm.adhoc.training.imagination import CHARGES, MEMBERS, charge_table_j
 
 MEMORY = 32
 LATENT = 12
@@ -26,10 +27,7 @@ HIDDEN = 48
 INPUT_NAMES: tuple[str, ...] = INPUTS.names or ()
 SAVING, CHANGED = (INPUT_NAMES.index(name) for name in ("saving", "changed"))
 SAVING_LIMIT = 1.5  # units; further from zero, its size changes no decision
-COUPLINGS = ("neighbours", "all", "none", "flat")
 ALL_PAIRS_M = 1e9
-MEMBERS = 10  # a head's members are counted in these
-CHARGES = 6  # kinds of them
 
 
 def mlp(inputs: int, outputs: int, hidden: int = HIDDEN) -> nn.Sequential:
@@ -74,19 +72,10 @@ class Round(NamedTuple):
     @classmethod
     def of(cls, network: Network, heads: np.ndarray, charges: np.ndarray) -> Round:
         served = coverage(network.links, heads.ravel()).reshape(heads.shape)
-        table_j = np.empty((*heads.shape, CHARGES), np.float32)
-        table_j[..., :-1] = np.column_stack(
-            [
-                *(charges[name] for name in ("idle_j", "change_j", "send_j")),
-                charges["send_j_per_m2"] * network.range_m**2,
-                charges["member_j"] * MEMBERS,
-            ]
-        )[:, None]
-        table_j[..., -1] = energy.backhaul_j(charges, network.position_m)
-        return cls(network, heads, served, torch.as_tensor(table_j).flatten(0, 1))
+        return cls(network, heads, served, charge_table_j(charges, network))
 
 
-class GRSSM(Filter):
+class BeaconModel(Filter):
     def __init__(self, coupling: str, nodes: int, memoryless: bool = False) -> None:
         """`coupling` is which heads a member attends to: those in range, all of them, or none.
 
@@ -145,7 +134,7 @@ def divergence(p: tuple[Tensor, Tensor], q: tuple[Tensor, Tensor]) -> Tensor:
     return (ratio + ((p[0] - q[0]) / q[1]).square() - 1 - ratio.log()).sum(-1) / 2
 
 
-def deviation(raw: Tensor) -> Tensor:
+def deviation_of(raw: Tensor) -> Tensor:
     return F.softplus(raw - 2) + 0.02
 
 

@@ -10,7 +10,7 @@ from ransim_fast.adhoc import AdHocScenario, AdHocSimulator
 from ransim_fast.adhoc.classics import CLASSICS, Greedy, Policy
 from ransim_fast.adhoc.savings import Savings
 from ransim_fast.adhoc.traces import Trace
-from ranwm.adhoc.model.recordings import ARRAYS, STATE_ARRAYS, STEP_ARRAYS
+from ranwm.adhoc.training.recordings import ARRAYS, STATE_ARRAYS, STEP_ARRAYS
 from ranwm.runtime.seeds import generator
 
 TRAINING_NODES = 50

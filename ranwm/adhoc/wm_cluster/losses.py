@@ -1,9 +1,8 @@
-"""Fitting G-RSSM to recorded rounds, whose beacons are worked out afresh."""
+"""What the beacon model is fitted to: recorded rounds, whose beacons are worked out afresh."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,23 +14,25 @@ from ransim_fast.adhoc import AdHocScenario, Links, Network
 from ransim_fast.adhoc.beacons import Nodes, Radio
 from ransim_fast.adhoc.savings import Reckoning, Savings
 from ransim_fast.adhoc.savings.protocol import conclude, reckon
-from ranwm.adhoc.model import grssm
-from ranwm.adhoc.model.grssm import CHANGED, GRSSM, SAVING, SAVING_LIMIT, Round
-from ranwm.adhoc.model.recordings import Recordings, Stretch
-from ranwm.learning.holdout import is_held_out
-from ranwm.learning.loop import fit, mean_losses
-from ranwm.runtime import seeds
+from ranwm.adhoc.training.fitting import Fitting, average
+from ranwm.adhoc.training.recordings import Stretch
+from ranwm.adhoc.wm_cluster.model import (
+    CHANGED,
+    MEMORY,
+    SAVING,
+    SAVING_LIMIT,
+    BeaconModel,
+    Round,
+    carried_saving,
+    deviation_of,
+    divergence,
+)
 
-ROUNDS = 14  # in a stretch
-SHORTEST_ROUNDS = 6
 WARM_UP = 2  # rounds that only fill the neighbour tables
-NODES_IN_A_BATCH = 800
-HELD_OUT_ONE_IN = 11  # episodes
 FREE_NATS = 1.0
 DYNAMICS_WEIGHT = 0.05
 REPRESENTATION_WEIGHT = 0.01
 PRECISION = 10.0  # weight on the heads' errors
-LEARNING_RATE = 8e-3
 UNSERVED_SHARES = (0.005, 0.2)  # that nodes are told to allow, in training
 
 
@@ -78,15 +79,15 @@ class Replay(NamedTuple):
 
 
 def stretch_losses(
-    model: GRSSM, stretch: Stretch, rng: np.random.Generator, sampled: bool = True
+    model: BeaconModel, stretch: Stretch, rng: np.random.Generator, sampled: bool = True
 ) -> dict[str, Tensor]:
     """Both heads' errors, and the balanced KL between the posterior and the prior."""
     heard = Replay.of(stretch, rng)
     inputs, networks = heard.inputs[WARM_UP:], stretch.networks[WARM_UP:]
-    memory, rounds = torch.zeros(inputs.shape[1], grssm.MEMORY), []
+    memory, rounds = torch.zeros(inputs.shape[1], MEMORY), []
     for now, after in pairwise(inputs):
         kept, mean, raw_deviation = model.believe(memory, now)
-        deviation = grssm.deviation(raw_deviation)
+        deviation = deviation_of(raw_deviation)
         noise = torch.as_tensor(rng.standard_normal(mean.shape, np.float32))
         state = torch.cat([kept, torch.addcmul(mean, deviation, noise, value=sampled)], -1)
         memory = model.advance(state, after[:, CHANGED])
@@ -104,13 +105,10 @@ def stretch_losses(
     saving, changed = inputs[:-1, :, SAVING].flatten(), inputs[1:, :, CHANGED].flatten()
     true_saving = heard.true_saving[WARM_UP + 1 :].flatten()
 
-    def average(errors: Tensor, mask: Tensor) -> Tensor:
-        return (errors * mask).sum() / mask.sum().clamp(min=1)
-
     prior_mean, raw_deviation = model.prior(kept).chunk(2, -1)
-    posterior, prior = (mean, deviation), (prior_mean, grssm.deviation(raw_deviation + 3))
-    dynamics = grssm.divergence((mean.detach(), deviation.detach()), prior)
-    representation = grssm.divergence(posterior, (prior[0].detach(), prior[1].detach()))
+    posterior, prior = (mean, deviation), (prior_mean, deviation_of(raw_deviation + 3))
+    dynamics = divergence((mean.detach(), deviation.detach()), prior)
+    representation = divergence(posterior, (prior[0].detach(), prior[1].detach()))
     latent = DYNAMICS_WEIGHT * dynamics.clamp(min=FREE_NATS)
     latent = latent + REPRESENTATION_WEIGHT * representation.clamp(min=FREE_NATS)
     said_saving = model.next_saving(memory, saving, changed)
@@ -124,7 +122,7 @@ def stretch_losses(
         "latent": average(latent, active),
         # Constant: what the saving head has to beat.
         "saving_baseline": PRECISION
-        * average((grssm.carried_saving(saving, changed) - true_saving).square(), stays),
+        * average((carried_saving(saving, changed) - true_saving).square(), stays),
     }
 
 
@@ -141,32 +139,4 @@ def _joined(networks: Sequence[Network]) -> Network:
     return Network.join(networks).with_links(links)
 
 
-def fit_model(
-    model: GRSSM, recordings: Recordings, steps: int, seed: int, folder: Path
-) -> dict[str, dict[str, float]]:
-    """Returns the loss on held-out episodes, before and after."""
-    rounds = min(ROUNDS, recordings.lengths.max() - 1)
-    usable = np.flatnonzero(recordings.lengths > rounds)
-    held_out = is_held_out(usable, HELD_OUT_ONE_IN)
-    if held_out.all() or not held_out.any():  # too few episodes to spare any
-        training = validation = recordings.only(usable)
-    else:
-        training, validation = (recordings.only(usable[own]) for own in (~held_out, held_out))
-
-    def loss(source: Recordings, rng: np.random.Generator) -> dict[str, Tensor]:
-        starts = source.draw(rng, max(1, NODES_IN_A_BATCH // model.nodes), rounds)
-        return stretch_losses(model, source.cut(*starts, rounds), rng)
-
-    def held_out_loss() -> dict[str, float]:
-        return mean_losses(lambda i: loss(validation, seeds.generator("validation", i)), 8)
-
-    before = held_out_loss()
-    fit(
-        dict(model.named_parameters()),
-        lambda step: loss(training, seeds.generator("stretch", seed, step)),
-        steps,
-        LEARNING_RATE,
-        folder / "model.checkpoint",
-        "training G-RSSM",
-    )
-    return {"loss_before": before, "loss": held_out_loss()}
+FITTING = Fitting(stretch_losses, rounds=14, learning_rate=8e-3)

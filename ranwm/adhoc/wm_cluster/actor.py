@@ -1,4 +1,4 @@
-"""`wm-cluster`: each node filters its G-RSSM state from its beacons, and acts on that state."""
+"""`wm-cluster`: each node filters a state from its beacons, and acts on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from ransim_fast.adhoc import AdHocScenario
 from ransim_fast.adhoc.beacons import Nodes, Radio
 from ransim_fast.adhoc.savings import Savings
 from ransim_fast.adhoc.savings.protocol import conclude, reckon
-from ranwm.adhoc.agent.conditions import TrainedOn
-from ranwm.adhoc.model.grssm import GRSSM, HIDDEN, INPUT_NAMES, STATE, Filter, mlp
-from ranwm.adhoc.model.imagination import Dream, constant_velocity
-from ranwm.adhoc.model.recordings import Stretch
+from ransim_fast.adhoc.simulator import Outcome
+from ranwm.adhoc.training.conditions import Trained
+from ranwm.adhoc.training.imagination import GivenMovement, constant_velocity
+from ranwm.adhoc.training.recordings import Stretch
+from ranwm.adhoc.wm_cluster.model import HIDDEN, INPUT_NAMES, STATE, BeaconModel, Filter, Round, mlp
 
 # The most, in units, that the actor moves a saving. A node long unserved overrules it.
 MAX_CORRECTION = 1.5
@@ -29,12 +30,16 @@ class Agent(nn.Module):
 
     def __init__(self, coupling: str | None, nodes: int, memoryless: bool) -> None:
         super().__init__()
-        self.model = GRSSM(coupling, nodes, memoryless) if coupling else Filter(memoryless)
+        self.model = BeaconModel(coupling, nodes, memoryless) if coupling else Filter(memoryless)
         self.hidden = nn.Sequential(nn.Linear(STATE + len(INPUT_NAMES), HIDDEN), nn.SiLU())
         self.correcting = nn.Linear(HIDDEN, 1)
         self.critic = mlp(STATE + len(INPUT_NAMES), 1)
         for parameter in self.correcting.parameters():  # a fresh agent corrects nothing
             nn.init.zeros_(parameter)
+
+    @property
+    def world_model(self) -> BeaconModel | None:
+        return self.model if isinstance(self.model, BeaconModel) else None
 
     def correction(self, state: Tensor, inputs: Tensor) -> Tensor:
         """What each node adds to its reckoned saving. It offers if the sum is above zero."""
@@ -44,28 +49,33 @@ class Agent(nn.Module):
 
 class NodeMemory(NamedTuple):
     own: np.ndarray  # the savings protocol's
-    state: Tensor  # G-RSSM's
+    state: Tensor  # the model's
     # The latest round, for training.
     inputs: Any = None
     margin: Any = None  # before any noise
     offered: Any = None
 
 
+class Dream(GivenMovement):
+    """Nodes move as given, and spend what the model says from their states."""
+
+    def __init__(self, model: BeaconModel, *given: Any) -> None:
+        super().__init__(*given)
+        self._model = model
+
+    @torch.no_grad()
+    def serve(self, heads: np.ndarray, policy_state: Any) -> Outcome:
+        chosen = Round.of(self.network, heads, self.charges)
+        said_j = self._model.spent_j(policy_state.memory.state, chosen).numpy()
+        return Outcome(chosen.served, said_j.reshape(heads.shape).clip(0) * self.network.active)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Learned(Savings):
+class Learned(Savings, Trained):
     """The savings protocol, in which a trained actor decides when to offer a change of role."""
 
     agent: Agent
-    seen_seeds: tuple[range, ...] = ()
-    trained_on: TrainedOn | None = None
     exploration: np.random.Generator | None = None
-
-    @property
-    def world_model(self) -> GRSSM | None:
-        return self.agent.model if isinstance(self.agent.model, GRSSM) else None
-
-    def was_tuned_for(self, scenario: AdHocScenario) -> bool:
-        return self.trained_on is not None and self.trained_on.includes(scenario)
 
     def dream(self, past: Stretch, rng: np.random.Generator | None) -> Dream:
         now = past.networks[-1]

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,3 +73,19 @@ class TrainedOn(NamedTuple):
         return all(
             low / MARGIN <= own[key] <= high * MARGIN for key, (low, high) in self.spans.items()
         )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trained:
+    """What every learned policy carries beside its `agent`."""
+
+    agent: Any
+    seen_seeds: tuple[range, ...] = ()
+    trained_on: TrainedOn | None = None
+
+    @property
+    def world_model(self) -> Any:
+        return self.agent.world_model
+
+    def was_tuned_for(self, scenario: AdHocScenario) -> bool:
+        return self.trained_on is not None and self.trained_on.includes(scenario)

@@ -1,10 +1,9 @@
-"""PPO for the actor that all nodes share, in imagined rounds or, without a model, in real ones.
+"""How `wm-cluster`'s actor learns: in imagined rounds or, without a model, in real ones.
 
 A node's cost is its priced energy, and its outage cost if it goes unserved. An offer is judged by
 the costs of all nodes within about two ranges: the whole network's would bury it in noise.
 """
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +12,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ransim_fast.adhoc import Network
-from ranwm.adhoc.agent.actor import CLOSE_CALL, TEMPERATURE, Agent, Learned, NodeMemory
-from ranwm.adhoc.model.fitting import draw_connectivity
-from ranwm.adhoc.model.grssm import GRSSM
-from ranwm.adhoc.model.imagination import Dream
-from ranwm.adhoc.model.recordings import Recordings
-from ranwm.learning.loop import fit
-from ranwm.runtime.seeds import generator
+from ranwm.adhoc.training import ppo
+from ranwm.adhoc.training.imagination import GivenMovement, play_out
+from ranwm.adhoc.training.recordings import Recordings
+from ranwm.adhoc.wm_cluster.actor import CLOSE_CALL, TEMPERATURE, Agent, Dream, Learned, NodeMemory
+from ranwm.adhoc.wm_cluster.losses import draw_connectivity
 
 HORIZON = 96  # rounds in a rollout
 SETTLING = 10  # at its start, and at its end, in which no decision is learned from
-NODES_IN_A_ROUND = 2400  # over all the networks of a rollout
 MOST_DECISIONS = 12_000  # kept from one rollout
 BATCHES = 6  # in a pass over them
 FILTERED_ROUNDS = 4  # through which a model-free agent's gradient reaches its filter
@@ -33,7 +29,6 @@ PRICE_POWER = 0.4
 MOST_OUTAGE_COST = 3.0  # units
 FIRST_DEBT_ROUNDS = 2.0  # the spread of the debt that networks start with
 CLIP = 0.2
-LEARNING_RATE = 3e-3
 
 
 class Decisions(NamedTuple):
@@ -47,46 +42,16 @@ class Decisions(NamedTuple):
     gain: Tensor  # the neighbourhood's fall in cost over the following rounds
 
 
-def networks_in_a_rollout(nodes: int) -> int:
-    return max(1, NODES_IN_A_ROUND // nodes)
-
-
-def train_agent(
-    agent: Agent, recordings: Recordings, rollouts: int, seed: int, checkpoint: Path
-) -> None:
-    """A rollout depends only on the weights and its number, so an interrupted run resumes."""
-    has_model = isinstance(agent.model, GRSSM)
-    stride = BATCHES * (1 if has_model else 2)  # real rounds are scarce, so each is used twice
-    batches: list[Decisions] = []
-
-    def loss_at(step: int) -> dict[str, Tensor]:
-        if step % stride == 0:
-            rng = generator("rollout", seed, step // stride)
-            found = _roll_out(agent, recordings, rng)
-            orders = [rng.permutation(len(found.gain)) for _ in range(stride // BATCHES)]
-            parts = [part for order in orders for part in np.array_split(order, BATCHES)]
-            batches[:] = [Decisions(*(values[part] for values in found)) for part in parts]
-        return _losses(agent, batches[step % stride], has_model)
-
-    parameters = {
-        name: parameter
-        for name, parameter in agent.named_parameters()
-        if not (has_model and name.startswith("model."))
-    }
-    label = "training the policy"
-    fit(parameters, loss_at, rollouts * stride, LEARNING_RATE, checkpoint, label, stride)
-
-
-def _losses(agent: Agent, batch: Decisions, has_model: bool) -> dict[str, Tensor]:
+def losses(agent: Agent, batch: Decisions, to_come: float) -> dict[str, Tensor]:
     state = batch.state
-    with torch.set_grad_enabled(not has_model):
+    with torch.set_grad_enabled(agent.world_model is None):
         for inputs in batch.inputs.unbind(1):
             state = agent.model(state, inputs)
     margin = batch.saving + agent.correction(state, inputs)
     value = agent.critic(torch.cat([state.detach(), inputs], -1))[:, 0]
     advantage, sign = batch.gain - value.detach(), (2 * batch.offered - 1) / TEMPERATURE
     ratio = (F.logsigmoid(sign * margin) - F.logsigmoid(sign * batch.margin)).exp()
-    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
+    gain = ppo.clipped_gain(ratio, advantage, CLIP)
     count = max(len(gain), 1)
     return {
         "actor": -gain.sum() / count,
@@ -95,27 +60,30 @@ def _losses(agent: Agent, batch: Decisions, has_model: bool) -> dict[str, Tensor
 
 
 @torch.no_grad()
-def _roll_out(agent: Agent, recordings: Recordings, rng: np.random.Generator) -> Decisions:
-    count = networks_in_a_rollout(recordings.scenarios[0].nodes)
+def roll_out(
+    agent: Agent, recordings: Recordings, rng: np.random.Generator, passes: int
+) -> list[Decisions]:
+    count = ppo.networks_in_a_rollout(recordings.scenarios[0].nodes)
     starts = recordings.draw(rng, count, 1)
     first = recordings.cut(*starts, 0)
     policy = Learned(draw_connectivity(rng, count), agent=agent, exploration=rng)
-    movement = recordings.movement(*starts, HORIZON)
-    world = Dream(policy.world_model, first.scenarios, first.networks[0], movement)
+    given = first.scenarios, first.networks[0], recordings.movement(*starts, HORIZON)
+    world = Dream(agent.world_model, *given) if agent.world_model else GivenMovement(*given)
     state = policy.start_each(first.scenarios, rng.integers(2**62, size=count).tolist())
     state.memory.own["debt_rounds"].reshape(count, -1)[:] = rng.normal(
         0, FIRST_DEBT_ROUNDS, (count, 1)
     )
 
     networks, memories, costs = [], [], []
-    for _ in range(HORIZON):
-        networks.append(world.network)
-        heads, state = policy.act(state, world.network)
-        served, spent_j = world.step(heads, state)
-        memories.append(state.memory)
-        costs.append(_cost(state.memory.own, served.ravel(), spent_j.ravel()))
+    for network, after, (served, spent_j) in play_out(world, policy.act, state, HORIZON):
+        networks.append(network)
+        memories.append(after.memory)
+        costs.append(_cost(after.memory.own, served.ravel(), spent_j.ravel()))
     filtered = 1 if policy.world_model else FILTERED_ROUNDS
-    return _close_calls(networks, memories, np.array(costs), filtered, rng)
+    found = _close_calls(networks, memories, np.array(costs), filtered, rng)
+    orders = [rng.permutation(len(found.gain)) for _ in range(passes)]
+    parts = [part for order in orders for part in np.array_split(order, BATCHES)]
+    return [Decisions(*(values[part] for values in found)) for part in parts]
 
 
 def _cost(own: np.ndarray, served: np.ndarray, spent_j: np.ndarray) -> np.ndarray:
@@ -173,3 +141,6 @@ def _close_calls(
     return Decisions(
         *(torch.as_tensor(np.concatenate(x)).float() for x in zip(*parts, strict=True))
     )
+
+
+METHOD = ppo.Method(roll_out, losses, HORIZON, BATCHES, real_passes=2, learning_rate=3e-3)

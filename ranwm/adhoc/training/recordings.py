@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ransim_fast.adhoc import AdHocScenario, Network
+from ranwm.adhoc.training.conditions import conditions
 from ranwm.runtime import storage
 from ranwm.runtime.shards import open_checked, read_shards
 from ranwm.runtime.stored_array import StoredArray
@@ -18,6 +19,7 @@ KIND = "data set of ad hoc episodes"
 # Those of the state hold one more round than the others: the one after the last step.
 STATE_ARRAYS, STEP_ARRAYS = ("position_m", "energy_j", "active"), ("heads", "served", "spent_j")
 ARRAYS = STATE_ARRAYS + STEP_ARRAYS
+NODE_COST_LINKS = 8  # a node takes as long to learn from as this many links
 
 
 class Stretch(NamedTuple):
@@ -34,22 +36,27 @@ class Recordings:
 
     scenarios: list[AdHocScenario]
     episodes: Sequence[Mapping[str, np.ndarray | StoredArray]]
+    by_cost: bool = False  # draw so that each episode, not each round, gets equal computing time
 
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.array([len(episode["heads"]) for episode in self.episodes])
 
+    @cached_property
+    def _costs(self) -> np.ndarray:
+        return NODE_COST_LINKS + np.array([conditions(s)["neighbours"] for s in self.scenarios])
+
     def only(self, episodes: np.ndarray) -> Recordings:
-        return Recordings(
-            [self.scenarios[e] for e in episodes], [self.episodes[e] for e in episodes]
-        )
+        scenarios = [self.scenarios[e] for e in episodes]
+        return replace(self, scenarios=scenarios, episodes=[self.episodes[e] for e in episodes])
 
     def draw(
         self, rng: np.random.Generator, count: int, steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Episodes and starts, with `steps` recorded rounds after each."""
         room = (self.lengths - steps).clip(0)
-        episodes = rng.choice(len(room), count, p=room / room.sum())
+        odds = (room > 0) / self._costs if self.by_cost else room
+        episodes = rng.choice(len(room), count, p=odds / odds.sum())
         return episodes, 1 + rng.integers(room[episodes])
 
     def movement(

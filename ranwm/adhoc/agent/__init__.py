@@ -1,1 +1,0 @@
-"""The learned policies, and how they are trained."""

@@ -1,1 +1,0 @@
-"""G-RSSM, the data that it learns from, and rounds imagined with it."""

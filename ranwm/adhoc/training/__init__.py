@@ -1,0 +1,1 @@
+"""What both learned systems share: offline data, fitting, imagined rounds and PPO."""

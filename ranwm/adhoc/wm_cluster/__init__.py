@@ -1,0 +1,1 @@
+"""`wm-cluster`: a model filtered from beacons, and an actor over the savings protocol."""
