@@ -10,6 +10,7 @@ INSTALLED := .venv/.installed
 BUILT := .venv/.built
 ENGINE := setup.py $(wildcard ransim_fast/_core/*.pyx ransim_fast/_core/*.pxd)
 TORCH := $(shell grep '^torch==' requirements.txt)
+PYTEST := $(BIN)/pytest -q -p no:benchmark --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: setup demo test test-checked test-sanitized stress check bench bench-baseline bench-once docs
 
@@ -36,12 +37,12 @@ demo: setup
 	$(BIN)/ranwm demo
 
 test: setup
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 # The simulator's tests again, on a separate build with every index checked.
 test-checked: setup
 	RANSIM_CHECKED=1 $(BIN)/python setup.py -q build --force --build-lib build/checked/lib
-	RANSIM_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q tests/simulator
+	RANSIM_CHECKED=1 PYTHONPATH=build/checked/lib $(PYTEST) tests/simulator
 
 # The same under AddressSanitizer and UBSan, with many more fuzzed inputs. It needs GCC on Linux.
 test-sanitized: setup

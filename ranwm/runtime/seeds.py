@@ -1,6 +1,7 @@
 """Default seeds. Episode i takes the first seed + i, and these ranges never meet."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -28,3 +29,20 @@ def overlap(used: range, seen: Iterable[range]) -> bool:
 def generator(purpose: str, *keys: int) -> np.random.Generator:
     """An independent stream for each purpose and keys, so nothing depends on batching or order."""
     return np.random.default_rng([int.from_bytes(purpose.encode()), *map(int, keys)])
+
+
+class OwnSeed(int):
+    """A controller's seed for an episode, which is not the seed of its traffic."""
+
+    planning: Callable[[int], np.random.Generator]  # the episode's stream for each step's search
+
+    @classmethod
+    def of_episode(cls, seed: int) -> OwnSeed:
+        own = cls(generator("controller", seed).integers(2**32))
+        own.planning = partial(generator, "plan", seed)
+        return own
+
+
+def planning_generator(seed: int, step: int) -> np.random.Generator:
+    """The same whether a planner was started with an episode's seed, or with its own for it."""
+    return seed.planning(step) if isinstance(seed, OwnSeed) else generator("plan", seed, step)

@@ -91,6 +91,7 @@ def test_a_controller_is_told_no_seed_burst_or_trace(nominal, tmp_path):
     assert not any(s.bursts or s.traces or s.name == "secret" for s in curious.scenarios)
     assert {s.layout for s in curious.scenarios} == {scenario.layout}
     told = {seed for seeds in curious.seeds for seed in seeds}
+    assert {type(seed) for seed in told} == {int}
     assert len(told) == 3 and not told & {0, 7, 8}  # one of its own for each, and for a trial
 
 

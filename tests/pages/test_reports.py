@@ -49,18 +49,18 @@ def test_figures_are_vectors_of_a_columns_width_with_their_warnings(run):
 def test_scenarios_with_other_slices_are_drawn_apart_with_their_targets(run):
     Path("a.toml").write_text(
         'extends = "factory"\ncontrol = {period_s = 0.2, episode_s = 4}\n'
-        "slices.data.target_mbit_per_s = 60"
+        "slices.data.target_mbit_per_s = 40"
     )
     Path("b.toml").write_text("control.episode_s = 4")
     result = run("evaluate --controllers tuned --scenario a.toml b.toml --episodes 2 --table t.md")
     figures = {own.title: own for own in of_evaluation(result).standalone_figures()}
     sla = result["scenarios"]["a"]["controllers"]["tuned"]["sla"]["data"]
     bars, target = figures["data against its target, with 95% intervals, on a"].series
-    assert (bars.name, bars.y, target.y) == ("tuned *§", [sla["achieved"]], [60, 60])
+    assert (bars.name, bars.y, target.y) == ("tuned *§", [sla["achieved"]], [40, 40])
     assert figures["Latency of control jobs, on a"].series[-1].name == "deadline, 5 ms"
     assert "Latency of xr jobs, on b" in figures and "Latency of data jobs, on a" not in figures
     assert not any("target" in note for note in figures["Throughput, on b"].notes)
-    assert f"| 60.00 Mbit/s | {sla['achieved']:.2f} (" in Path("t.md").read_text()
+    assert f"| 40.00 Mbit/s | {sla['achieved']:.2f} (" in Path("t.md").read_text()
 
 
 def test_names_stay_text_in_tables(tmp_path):

@@ -34,7 +34,7 @@ class OwnController(Controller):
         self.seen_seeds = self._has["seen_seeds"]
 
     def start(self, scenario: Scenario, seeds: Sequence[int]) -> Any:
-        return self.own.start(scenario, seeds)
+        return self.own.start(scenario, [int(seed) for seed in seeds])
 
     def act(self, state: Any, history: History) -> tuple[np.ndarray, Any]:
         return self.own.act(state, history)

@@ -11,7 +11,7 @@ from ranwm.ran.control import cem
 from ranwm.ran.control.familiarity import Familiarity
 from ranwm.ran.control.world_model import Encoded
 from ranwm.ran.targets.debts import Debts
-from ranwm.runtime.seeds import generator
+from ranwm.runtime.seeds import planning_generator
 
 MAX_WEIGHT = 1e3  # that a scenario takes
 # θ (episodes, plans, 2, groups, P) to costs (members, episodes, plans, cells)
@@ -74,7 +74,7 @@ class PlanState:
 
         previous = self.plan[:, [1, 1]]  # a step has passed
         starts = [previous, self.tuned] if proposal is None else [proposal, previous, self.tuned]
-        generators = [generator("plan", seed, self.step) for seed in self.seeds]
+        generators = [planning_generator(seed, self.step) for seed in self.seeds]
         plan = cem.minimise(score, np.stack(starts, axis=1), search, self.colouring, generators)
         return self.follow(plan)
 
