@@ -2,7 +2,8 @@
 
 python benchmarks/handover.py --scenarios 60
 
-causal-any gets scenarios like its training's, each pushed past that in one way.
+causal-any gets scenarios like its training's, each pushed past that in one way. With
+--terrain it gets them on sectors, in halls and with indoor users, which it never trained on.
 """
 
 import tempfile
@@ -13,8 +14,10 @@ from typing import Any
 import numpy as np
 
 from ransim_fast import Scenario
+from ransim_fast.engine.config import engine_for
 from ranwm import cli
 from ranwm.evaluate import evaluate
+from ranwm.ran.world_model.profile import capacity_mbit_per_s
 from ranwm.ran.world_model.scenarios import draw_scenario, write_traces
 from ranwm.runtime import seeds
 
@@ -55,13 +58,59 @@ def random_scenario(seed: int, episode_s: int) -> Scenario:
     return Scenario.load("nominal").replace(changes | {"control.episode_s": episode_s})
 
 
-def pushed_scenario(seed: int, episode_s: int) -> Scenario:
-    """Rarer or more sessions, smaller jobs, other deadlines, late drops, slow GPUs, many cells."""
-    rng = seeds.generator("pushed", seed)
+def like_training(rng: np.random.Generator) -> Scenario:
     with tempfile.TemporaryDirectory() as folder:
         traces = write_traces(Path(folder))
         while (scenario := draw_scenario(rng, traces)).traces or scenario.cells > 4:
             pass
+    return scenario
+
+
+def terrain_scenario(seed: int, episode_s: int) -> Scenario:
+    """Moved to each model in turn, with traffic that loads its cells as much as before."""
+    rng = seeds.generator("terrain", seed)
+    plain, model = like_training(rng), ("uma", "umi", "inh", "inf")[seed % 4]
+    is_hall, sectors = model in ("inh", "inf"), rng.choice([1, 1, 2, 3, 3, 3, 3])
+    sites = rng.choice([2, 4, 6, 12] if is_hall else [1, 3, 3, 3, 7, 7, 19])
+    spacing_m = {"uma": 500, "umi": 200, "inh": 20, "inf": 35}[model] * 1.7 ** rng.uniform(-1, 1)
+    spread = {"spread": "even"} if rng.random() < 0.6 else {"radius_m": 0.6 * spacing_m}
+    indoor_share = 0 if is_hall else rng.choice([0, 0.3, 0.8, 0.8])
+    antenna = {"tilt_deg": rng.uniform(0, 25), "antenna_elements": rng.choice([1, 4, 8, 16])}
+    scenario = plain.replace(
+        sites=[],
+        bursts=[],
+        network={
+            "cells": sites * sectors,
+            "sectors": sectors,
+            "site_spacing_m": spacing_m,
+            "wraparound": not is_hall and sites > 1 and rng.random() < 0.6,
+        },
+        radio={
+            "model": model,
+            "line_of_sight": ["random", True, False][rng.choice(3, p=[0.8, 0.1, 0.1])],
+            "shadowing": rng.random() < 0.8,
+            "carrier_ghz": rng.choice([2, 3.5, 6, 28]),
+            **({"clutter": rng.choice(["sparse", "dense"])} if model == "inf" else {}),
+            **(antenna if sectors > 1 and rng.random() < 0.4 else {}),
+        },
+        users={**spread, "indoor_share": indoor_share, "min_distance_m": 0.05 * spacing_m},
+        control={"episode_s": episode_s},
+    )
+    median_snr_db = 10 * np.log10(np.median(engine_for(scenario).survey(64).max(-1)))
+    power_dbm = scenario.radio.power_dbm + rng.uniform(8, 50) - median_snr_db
+    scenario = scenario.replace(radio={"power_dbm": min(power_dbm, 60)})
+    scale = capacity_mbit_per_s(scenario).mean() / capacity_mbit_per_s(plain).mean()
+    sizes = {}
+    for name, item in scenario.slices.items():
+        key = "target_mbit_per_s" if item.kind == "full_buffer" else "size_kbit"
+        sizes[f"slices.{name}.{key}"] = scale * getattr(item, key)
+    return scenario.replace(sizes)
+
+
+def pushed_scenario(seed: int, episode_s: int) -> Scenario:
+    """Rarer or more sessions, smaller jobs, other deadlines, late drops, slow GPUs, many cells."""
+    rng = seeds.generator("pushed", seed)
+    scenario = like_training(rng)
     with_jobs = {name: s for name, s in scenario.slices.items() if s.kind != "full_buffer"}
 
     def scaled(key: str, low: float, high: float, every: int = 1) -> dict[str, float]:
@@ -90,6 +139,7 @@ def handover(
     iterations: int | None = None,
     threads: int | None = None,
     planners: Sequence[str] = tuple(RULES),
+    terrain: bool = False,
 ) -> dict[str, Any]:
     """Compare each planner with its rule, over bandwidth, loads, sites and radio keys.
 
@@ -101,12 +151,13 @@ def handover(
         iterations: Of the planners' search, in place of their own.
         threads: Every core if unset.
         planners: Those to check.
+        terrain: Draw scenarios with TR 38.901's fuller geometry.
     """
     found: dict[str, list[dict[str, Any]]] = {planner: [] for planner in planners}
     for seed in range(first, first + scenarios):
         for planner in planners:
             draw = pushed_scenario if planner == "causal-any" else random_scenario
-            scenario = draw(seed, episode_s)
+            scenario = (terrain_scenario if terrain else draw)(seed, episode_s)
             count = episodes if scenario.cells < 50 else 2
             result = evaluate(
                 [RULES[planner], planner], [scenario], count, iterations=iterations, threads=threads

@@ -77,6 +77,9 @@ def table(header, rows):
 def keys(kind, key="", default="", meaning=""):
     if isinstance(kind, info.Metadata):
         yield from keys(kind.type, key, default, kind.extra_json_schema["description"])
+    elif isinstance(kind, info.UnionType) and info.BoolType() in kind.types:
+        words = [word for t in kind.types for word in getattr(t, "values", ())]
+        yield f"`{key}`", ", ".join(["true", "false", *words]), str(default).lower(), meaning
     elif isinstance(kind, info.UnionType):
         yield from keys(
             next(t for t in kind.types if not isinstance(t, info.VarTupleType)),

@@ -122,6 +122,7 @@ cdef struct Config:
     int scripted_bursts, group_capacity, group_slice, group_min_sessions, group_max_sessions
     int group_min_ticks, group_max_ticks
     double group_spacing_s
+    size_t terrain  # the address of a Terrain, which the engine keeps; 0 for plain discs
 
 
 cdef inline int whole_vectors(int count) noexcept nogil:

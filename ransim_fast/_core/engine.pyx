@@ -12,6 +12,7 @@ from .config cimport (
 )
 from .control cimport command_cell, commands_at, issue
 from .cpu cimport tuned_void
+from .dwelling cimport settle
 from .fastmath cimport fast_log2, higher, lower
 from .jobs cimport Job, job_time_s, job_user
 from .measure cimport measure_observed
@@ -30,6 +31,7 @@ from .state cimport (
     ACTIVE, RULE_MEMORY, VACANT, Branch, Burst, Control, Episode, GpuJob, Measurement, Network,
     Scratch, World, bind_branch, bind_episode, bind_scratch,
 )
+from .terrain cimport Terrain
 from .waiting cimport count_waiting
 from .world cimport draw, redraw_future, reset_world
 
@@ -85,14 +87,18 @@ cdef class Engine:
     """A scenario's constants. States are rows of bytes that the caller owns."""
 
     cdef Config config
+    cdef Terrain terrain
     cdef Burst[::1] scripted
     cdef readonly size_t state_bytes, branch_bytes
     cdef list traces  # the arrays that `config` points into
 
-    def __init__(self, Config config, list bursts, list traces):
+    def __init__(self, Config config, list bursts, list traces, dict terrain):
         cdef Episode episode
         cdef Branch branch
         self.config, self.traces = config, traces
+        if terrain is not None:
+            self.terrain = terrain
+            self.config.terrain = <size_t>&self.terrain
         if config.has_quotas:
             hold_quotas(&self.config, &self.config.warmup_command)
         self.state_bytes = bind_episode(&self.config, NULL, &episode)
@@ -277,6 +283,25 @@ cdef class Engine:
             if user.presence == ACTIVE:
                 found.append((u, episode.world.x_m[u], episode.world.y_m[u], episode.world.cell[u],
                               user.slice, 10 * np.log10(episode.world.signal[u])))
+        return found
+
+    def survey(self, int count):
+        """Gains [cell, user, cell] of so many users of each cell of a terrain, always the same."""
+        cdef const Config* config = &self.config
+        if not config.terrain:
+            raise ValueError("only a terrain can be surveyed")
+        cdef unsigned char[::1] state = np.zeros(self.state_bytes, np.uint8)
+        found = np.empty((config.cells, count, config.cells), np.float32)
+        cdef float[:, :, ::1] gains = found
+        cdef Episode episode
+        cdef int home, i, c
+        bind_episode(config, <char*>&state[0], &episode)
+        for home in range(config.cells):
+            episode.world.users[0].home = home
+            for i in range(count):
+                settle(config, &episode.world, 0, False)
+                for c in range(config.cells):
+                    gains[home, i, c] = episode.world.interference[<size_t>c * config.user_capacity]
         return found
 
     def path_loss_db(self, int cell, float x_m, float y_m):

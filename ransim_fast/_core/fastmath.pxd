@@ -50,3 +50,29 @@ cdef inline float fast_exp(float x) noexcept nogil:
 
 cdef inline float from_db(float db) noexcept nogil:
     return fast_exp2(db * <float>0.33219281)
+
+
+cdef inline float either(bint condition, float chosen, float other) noexcept nogil:
+    return only_if(condition, chosen) + only_if(not condition, other)
+
+
+cdef inline float nearest(float x) noexcept nogil:
+    """The whole number nearest to x, for |x| below 2^22."""
+    return (x + <float>12582912) - <float>12582912
+
+
+cdef inline float fast_sin_pi(float x) noexcept nogil:
+    """sin(πx), but for its sign."""
+    cdef float t = (x - nearest(x)) * <float>3.14159265, t2 = t * t
+    cdef float tail = <float>(1.0 / 120) + t2 * (<float>(-1.0 / 5040) + t2 * <float>(1.0 / 362880))
+    return t * (<float>1 + t2 * (<float>(-1.0 / 6) + t2 * tail))
+
+
+cdef inline float fast_angle_deg(float x, float y) noexcept nogil:
+    """Between (x, y) and the x axis, from 0 to 180, within 0.001 (Abramowitz and Stegun, 4.4.47)."""
+    cdef float along = higher(x, -x), across = higher(y, -y)
+    cdef float t = lower(along, across) / higher(higher(along, across), 1e-20), t2 = t * t
+    cdef float tail = <float>0.1801410 + t2 * (<float>-0.0851330 + t2 * <float>0.0208351)
+    cdef float angle = <float>57.29578 * t * (<float>0.9998660 + t2 * (<float>-0.3302995 + t2 * tail))
+    angle = either(across > along, <float>90 - angle, angle)
+    return either(x < 0, <float>180 - angle, angle)

@@ -5,6 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from .checks cimport checked
 from .config cimport BATCH, HEADINGS, Config, Slice, whole_vectors
 from .cpu cimport tuned_void
+from .dwelling cimport settle, stride
 from .mobility cimport place, walk
 from .radio cimport draw_shadows, find_gains, is_pinned, refresh_gains, single_out_signal
 from .random cimport exponential, holding_ticks, next_bits, poisson, substream, uniform
@@ -73,7 +74,9 @@ cdef inline int start_session(
     user.burst = burst
     user.phase = <uint32_t>next_bits(&user.stream)
 
-    for attempt in range(PLACEMENT_TRIES):
+    if config.terrain:
+        settle(config, world, u, at_home)
+    for attempt in range(0 if config.terrain else PLACEMENT_TRIES):
         place(config, world, u)
         world.cell[u] = find_gains(config, world, u)
         if not at_home or world.cell[u] == home:
@@ -140,6 +143,16 @@ cdef inline tuned_void move_users(const Config* config, World* world) noexcept n
         first += BATCH
 
 
+cdef inline tuned_void move_on_terrain(const Config* config, World* world) noexcept nogil:
+    cdef int u, strongest
+    for u in range(world.head.user_end):
+        strongest = stride(config, world, u) if world.users[u].presence == ACTIVE else -1
+        if strongest >= 0:
+            if strongest != world.cell[u]:
+                hand_over(config, world, u, strongest)
+            single_out_signal(config, world, u)
+
+
 cdef inline void offer_session(
     const Config* config, World* world, int c, int s, double birth_tick
 ) noexcept nogil:
@@ -174,7 +187,10 @@ cdef inline void advance_sessions(const Config* config, World* world) noexcept n
     cdef Source* source = world.sources
 
     if config.refresh_ticks and tick % config.refresh_ticks == 0:
-        move_users(config, world)
+        if config.terrain:
+            move_on_terrain(config, world)
+        else:
+            move_users(config, world)
 
     # List first and act after: few users are due, and a branch on each would mispredict.
     while block < world.head.user_end:

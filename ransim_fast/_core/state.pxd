@@ -5,7 +5,7 @@
 # The structs of those names hold pointers into the block and are rebuilt on every call.
 from libc.stdint cimport uint32_t, uint64_t
 
-from .config cimport BATCH, MAX_SLICES, PLANS, SETS, Command, Config
+from .config cimport BATCH, MAX_SLICES, PLANS, SETS, Command, Config, whole_vectors
 from .jobs cimport Job
 
 cdef enum:
@@ -24,6 +24,12 @@ cdef struct User:
     bint sending
     uint32_t phase
     int end_tick, toggle_tick
+
+# What a user on a terrain keeps for its life.
+cdef struct Whereabouts:
+    int home  # the cell in whose area it walks
+    bint is_indoor
+    float height_m, depth_m, wall_db
 
 cdef struct Sender:
     uint32_t phase
@@ -78,6 +84,9 @@ cdef struct World:
     int* first_job[MAX_SLICES]  # [window][cell + 1]
     float* job_mbit[MAX_SLICES]  # like `jobs`, for a replayed slice
     SizedJob* staged  # a tick's replayed jobs, before they are ordered
+    Whereabouts* whereabouts  # [user]; this and the next two only on a terrain
+    float* sight  # [user][cell], as in a View
+    float* shadow
 
 # A FIFO is a cursor into the world's arrivals, so copying one copies no jobs.
 cdef struct Queue:
@@ -243,6 +252,10 @@ cdef inline void bind_world(const Config* config, Arena* arena, World* world) no
         world.job_mbit[s] = <float*>carve(
             arena, config.slice[s].replayed * window * config.slice[s].job_capacity * sizeof(float))
     world.staged = <SizedJob*>carve(arena, config.staged_capacity * sizeof(SizedJob))
+    users *= config.terrain != 0
+    world.whereabouts = <Whereabouts*>carve(arena, users * sizeof(Whereabouts))
+    world.sight = <float*>carve(arena, users * whole_vectors(config.cells) * sizeof(float))
+    world.shadow = <float*>carve(arena, users * whole_vectors(config.cells) * sizeof(float))
 
 
 cdef inline void bind_control(const Config* config, Arena* arena, Control* control) noexcept nogil:

@@ -31,7 +31,7 @@ class SliceRoom(NamedTuple):
 def slice_rooms(scenario: Scenario) -> list[SliceRoom]:
     amplitude = population.drift_amplitude(scenario)
     peak_over_mean = math.exp(amplitude) / float(np.i0(amplitude))
-    site_load = sum(site.load for site in scenario.sites) if scenario.sites else scenario.cells
+    site_load = sum(scenario.site_loads)
     rooms, users, jobs_per_s = [], 0.0, 0.0
     for name, item in scenario.slices.items():
         mean = item.mean_sessions

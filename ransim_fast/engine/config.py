@@ -9,6 +9,7 @@ import numpy as np
 from ransim_fast import sites
 from ransim_fast._core.engine import SIZES, Engine
 from ransim_fast.engine import capacity
+from ransim_fast.engine.terrain import terrain_of
 from ransim_fast.errors import refuse_past
 from ransim_fast.fields import (
     BUFFER_FIELDS,
@@ -69,6 +70,7 @@ def engine_for(scenario: Scenario) -> Engine:
         **scheduling,
         **_gpus(scenario),
         **_groups(scenario),
+        "terrain": 0,  # the engine knows its address
     }
     bursts = [
         (
@@ -84,7 +86,7 @@ def engine_for(scenario: Scenario) -> Engine:
     config["is_plain"] = not any(
         config[key] for key in ("by_event", "tabulated", "lend_idle_share")
     )
-    engine = Engine(config, bursts, replays)
+    engine = Engine(config, bursts, replays, terrain_of(scenario))
     refuse_past("bytes for one episode", engine.state_bytes, capacity.MAX_EPISODE_BYTES)
     return engine
 
@@ -137,7 +139,9 @@ def _slice(
 
 def _sites(scenario: Scenario) -> dict[str, Any]:
     height_m = sites.heights_m(scenario)
-    intercepts_db, slopes = sites.loss_lines(scenario, height_m)
+    intercepts_db, slopes = np.zeros((3, 1)), np.zeros(3)
+    if not scenario.terrain_keys:  # a terrain has losses of its own
+        intercepts_db, slopes = sites.loss_lines(scenario, height_m)
     x_m, y_m = sites.positions_m(scenario).T
     columns = {
         "x_m": x_m,
@@ -168,14 +172,12 @@ def _columns(scenario: Scenario) -> dict[str, int]:
 
 def _users_and_radio(scenario: Scenario) -> dict[str, Any]:
     users, radio = scenario.users, scenario.radio
-    refresh_ticks = population.refresh_ticks(scenario)
-    stride_m = users.speed_m_per_s * refresh_ticks / TICKS_PER_S
-    model = sites.PROPAGATION[radio.model]
-    shadow_sd_db, shadow_m = model.los_shadowing if radio.line_of_sight else model.nlos_shadowing
+    stride_m = population.stride_m(scenario)
+    shadow_sd_db, shadow_m = (0, 1) if scenario.terrain_keys else sites.shadowing(scenario)
     shadow_keep = math.exp(-stride_m / shadow_m)
     angles = math.tau * np.arange(SIZES["headings"]) / SIZES["headings"]
     return {
-        "refresh_ticks": refresh_ticks,
+        "refresh_ticks": population.refresh_ticks(scenario),
         "stride_m": stride_m,
         "radius_m": users.radius_m,
         "drift_amplitude": population.drift_amplitude(scenario),

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +28,21 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.to_builtins(self)
+
+    def or_else(self, key: str, default: float) -> float:
+        """For a key that may be unset, and whose 0 counts."""
+        return default if (value := getattr(self, key)) is msgspec.UNSET else value
+
+    def given(self, table: str, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of the keys that are set, by their full names."""
+        values = {f"{table}.{key}": getattr(self, key) for key in keys}
+        return {key: value for key, value in values.items() if value is not msgspec.UNSET}
+
+    def _unset(self, **defaults: object) -> None:
+        """A default that is spelt out gives the same scenario as one that is not."""
+        for key, default in defaults.items():
+            if getattr(self, key) == default:
+                msgspec.structs.force_setattr(self, key, msgspec.UNSET)
 
 
 Table = Mapping[str, Any]
@@ -143,6 +158,13 @@ def _checked(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:
     if isinstance(kind, info.Metadata):
         return _checked(value, kind.type, key)
     if isinstance(kind, info.UnionType) and value is not None:
+        if info.BoolType() in kind.types:
+            words = [
+                word for t in kind.types if isinstance(t, info.LiteralType) for word in t.values
+            ]
+            if words:
+                word = _checked(value, info.LiteralType(("true", "false", *words)), key)
+                return {"true": True, "false": False}.get(word, word)
         lists = [own for own in kind.types if isinstance(own, info.VarTupleType)]
         others = [own for own in kind.types if own not in lists]
         return _checked(value, (others if isinstance(value, str) else lists + others)[0], key)

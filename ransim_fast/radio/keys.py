@@ -13,13 +13,19 @@ LinkPoint = tuple[
 ]
 LINK_MEANING = "curve of efficiency against SINR; or a list of [SINR in dB, bit/s/Hz] pairs"
 PRBS_MEANING = "of the carrier; lte then uses all, and not just whole groups as ns-3 does"
+MODEL_MEANING = "of TR 38.901: umi or uma in streets, inh in an open office, inf in a factory"
+SIGHT_MEANING = "LOS path loss in place of NLOS; random draws it by distance for each link"
+TILT_MEANING = "of sectors, below the horizon; 12 if unset, and 20 in a hall"
+CLUTTER_MEANING = "inf only: sparse (if unset) is 2 m high, and dense 6 m"
+HALLS = ("inh", "inf")
+SITE_HEIGHTS_M = {"umi": 10, "uma": 25, "inh": 3, "inf": 8}
 SHANNON = {"efficiency_scale": 0.75, "min_efficiency": 0.25, "max_efficiency": 6.0}
 AS_TABULATED = {"efficiency_scale": 1.0, "min_efficiency": 0.0, "max_efficiency": 100.0}
 
 
 class Radio(Section, frozen=True):
-    model: A[Literal["umi", "uma"], about("TR 38.901 urban micro or macro")] = "umi"
-    line_of_sight: A[bool, about("LOS path loss, in place of NLOS")] = False
+    model: A[Literal["umi", "uma", "inh", "inf"], about(MODEL_MEANING)] = "umi"
+    line_of_sight: A[bool | Literal["random"], about(SIGHT_MEANING)] = False
     shadowing: A[bool, about("correlated log-normal shadowing")] = False
     carrier_ghz: A[float, bounded(0.5, 100, "carrier frequency")] = 3.5
     bandwidth_mhz: A[float, bounded(0.1, 1e4, "bandwidth of every cell")] = 20.0
@@ -50,12 +56,21 @@ class Radio(Section, frozen=True):
     scheduler: A[
         Literal["fifo", "fair"], about("fifo: one queue a slice; fair: its users share the airtime")
     ] = "fifo"
+    tilt_deg: A[float, bounded(-90, 90, TILT_MEANING)] | UnsetType = UNSET
+    antenna_elements: A[int, bounded(1, 64, "in a sector's column; 10 if unset")] | UnsetType = (
+        UNSET
+    )
+    clutter: A[Literal["sparse", "dense"], about(CLUTTER_MEANING)] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         """A default that is spelt out gives the same scenario as one that is not."""
         for key, default in SHANNON.items() if self.link == "shannon" else ():
             if getattr(self, key) == default:
                 msgspec.structs.force_setattr(self, f"stated_{key}", None)
+
+    @property
+    def site_height_m(self) -> float:
+        return SITE_HEIGHTS_M[self.model]
 
     def _in_force(self, key: str) -> float:
         own = getattr(self, f"stated_{key}")

@@ -15,13 +15,13 @@ from ransim_fast.fields import Layout, layout_of
 from ransim_fast.inputs.settings import Section, about, load_file, merge, nest, read_toml
 from ransim_fast.radio import links
 from ransim_fast.radio.keys import Radio
-from ransim_fast.scenario import sections
+from ransim_fast.scenario import geometry, sections
 from ransim_fast.scenario.arrivals import file_digest
 from ransim_fast.scenario.checks import check_carrier, check_radio, check_slices
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("nominal", "extra_xr", "heavy_cloud")  # the study's
-DEPLOYMENT_PRESETS = ("coloran", "factory")
+DEPLOYMENT_PRESETS = ("coloran", "factory", "3gpp_uma", "3gpp_umi", "3gpp_inh")
 TICKS_PER_S = SIZES["ticks_per_s"]
 WARMUP_S = 5
 STUDY_CELLS = 3  # cloud capacity, tenants, groups and the cloud's price are stated for this many
@@ -52,6 +52,7 @@ class Scenario(Section, frozen=True, kw_only=True):
         scenario = load_file(cls, source, _read_presets(), _default_parent, _apply)
         with blamed(source):
             check_carrier(scenario.radio)
+            geometry.check_jamming(scenario.network, scenario.sites, scenario.radio)
         return scenario
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **tables: Any) -> Scenario:
@@ -60,6 +61,8 @@ class Scenario(Section, frozen=True, kw_only=True):
         new = self.from_dict(_apply(own, nest({**(changes or {}), **tables}, own), Path()))
         if (new.radio.link, new.radio.bandwidth_mhz) != (self.radio.link, self.radio.bandwidth_mhz):
             check_carrier(new.radio)
+        if new.sites != self.sites or (new.sites and new.cells != self.cells):
+            geometry.check_jamming(new.network, new.sites, new.radio)
         return new
 
     def portable(self) -> Scenario:
@@ -89,6 +92,22 @@ class Scenario(Section, frozen=True, kw_only=True):
     @property
     def cells(self) -> int:
         return self.network.cells
+
+    @property
+    def cell_sites(self) -> list[sections.Site | None]:
+        """Each cell's listed site, or None on the grid. A site's sectors follow each other."""
+        sectors = self.network.sectors or 1
+        return [self.sites[c // sectors] if self.sites else None for c in range(self.cells)]
+
+    @property
+    def site_loads(self) -> list[float]:
+        """By cell."""
+        return [site.load if site else 1.0 for site in self.cell_sites]
+
+    @property
+    def terrain_keys(self) -> dict[str, Any]:
+        """Those that ask for more than plain discs of users around sites that radiate evenly."""
+        return geometry.terrain_keys(self.network, self.sites, self.radio, self.users)
 
     @property
     def layout(self) -> Layout:
@@ -177,7 +196,10 @@ def _default_parent(table: Mapping[str, Any]) -> str | None:
 
 
 def _apply(base: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Merge, then remove slices set to `false` and let listed sites set the number of cells."""
+    """Merge, then remove slices set to `false` and let listed sites set the number of cells.
+
+    Users who are spread evenly inherit no radius.
+    """
     table = merge(base, changes)
     if isinstance(table.get("slices"), dict):
         known = base.get("slices", {})
@@ -192,9 +214,15 @@ def _apply(base: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) ->
             for name, item in table["slices"].items()
             if item is not False
         }
-    sites, network = changes.get("sites"), changes.get("network", {})
-    if isinstance(sites, list | tuple) and sites and isinstance(network, dict):
-        table = merge(table, {"network": {"cells": len(sites), **network}})
+    sites, network = table.get("sites"), changes.get("network", {})
+    is_listed = isinstance(sites, list | tuple) and isinstance(network, dict)
+    if sites and is_listed and ("sites" in changes or "sectors" in network):
+        sectors = table.get("network", {}).get("sectors", 1)
+        cells = len(sites) * (sectors if isinstance(sectors, int) and sectors > 0 else 1)
+        table = merge(table, {"network": {"cells": cells, **network}})
+    users = changes.get("users")
+    if isinstance(users, dict) and str(users.get("spread")).lower() == "even":
+        table["users"] = {k: v for k, v in table["users"].items() if k != "radius_m"} | users
     return table
 
 
@@ -248,10 +276,7 @@ def _check_timing(scenario: Scenario) -> None:
 
 
 def _check_places(scenario: Scenario) -> None:
-    if scenario.sites and len(scenario.sites) != scenario.cells:
-        raise InputError(
-            f"network.cells is {scenario.cells}, but {len(scenario.sites)} sites are listed"
-        )
+    geometry.check_geometry(scenario.network, scenario.sites, scenario.radio, scenario.users)
     if scenario.groups.min_sessions > scenario.groups.max_sessions:
         raise InputError("groups.min_sessions is above groups.max_sessions")
     if len(scenario.bursts) > MAX_BURSTS:

@@ -2,7 +2,7 @@
 
 import math
 
-from ransim_fast.scenario import STUDY_CELLS, Scenario, ticks
+from ransim_fast.scenario import STUDY_CELLS, TICKS_PER_S, Scenario, ticks
 
 
 def drift_amplitude(scenario: Scenario) -> float:
@@ -28,6 +28,10 @@ def groups_within(scenario: Scenario, extra_s: float) -> int:
     """The most groups that can be running, or within `extra_s` of it, at once."""
     span_s = 1.25 * scenario.groups.duration_s + extra_s + 2
     return math.ceil(span_s / group_spacing_s(scenario)) + 1
+
+
+def stride_m(scenario: Scenario) -> float:
+    return scenario.users.speed_m_per_s * refresh_ticks(scenario) / TICKS_PER_S
 
 
 def refresh_ticks(scenario: Scenario) -> int:

@@ -14,31 +14,56 @@ KINDS_MEANING = (
     "frames: periodic; talk: on and off; compute: Poisson, then a GPU; poisson: no GPU; "
     "full_buffer: always has data"
 )
+AZIMUTH_MEANING = "makes it a sector, or aims its first; anticlockwise from east, 30 if unset"
+SPREAD_MEANING = "disc (if unset): within radius_m; even: over the sites' hexagons, or the hall"
+WRAP_MEANING = "the grid repeats, so that no cell is at its edge"
+WALLS_MEANING = "of indoor users, behind high-loss walls; 0.5 if unset"
 _fields_of = cache(msgspec.structs.fields)  # which evaluates every annotation
 
 
 class Network(Section, frozen=True):
-    cells: A[int, bounded(1, 256, "cells on a hexagonal grid, unless sites are listed")] = 3
+    cells: A[int, bounded(1, 256, "each sector counts; on a grid, unless sites are listed")] = 3
     site_spacing_m: A[float, bounded(10, 1e5, "distance between neighbours on the grid")] = 300.0
     lend_idle_share: A[bool, about("let backlogged slices use airtime left idle")] = False
     drop_after_deadlines: A[float, bounded(1, 1e4, "age at which a job is dropped")] = 6.0
+    # Left out of a stored scenario while unset, so that its text and digests stay as they were.
+    sectors: A[int, bounded(1, 6, "cells of each site, evenly turned")] | UnsetType = UNSET
+    wraparound: A[bool, about(WRAP_MEANING)] | UnsetType = UNSET
+    hall_length_m: A[float, bounded(1, 1e4, "eastwards; the grid's if unset")] | UnsetType = UNSET
+    hall_width_m: A[float, bounded(1, 1e4, "northwards; the grid's if unset")] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        self._unset(sectors=1, wraparound=False)
+
+    @property
+    def site_count(self) -> int:
+        return self.cells // (self.sectors or 1)
 
 
 class Site(Section, frozen=True):
     x_m: A[float, bounded(-1e5, 1e5, "position east")]
     y_m: A[float, bounded(-1e5, 1e5, "position north")]
-    height_m: A[float, bounded(2, 300, "antenna height; 10 for umi, 25 for uma")] | None = None
+    height_m: A[float, bounded(1.5, 300, "if unset: umi 10, uma 25, inh 3, inf 8")] | None = None
     power_dbm: A[float, bounded(-50, 80, "full power; radio.power_dbm if unset")] | None = None
     load: A[float, bounded(0, 100, "multiplies the rate of sessions born here")] = 1.0
+    azimuth_deg: A[float, bounded(-360, 360, AZIMUTH_MEANING)] | UnsetType = UNSET
+    tilt_deg: A[float, bounded(-90, 90, "radio.tilt_deg if unset")] | UnsetType = UNSET
 
 
 class Users(Section, frozen=True):
     radius_m: A[float, bounded(1, 1e5, "users live within this of a home site")] = 190.0
     speed_m_per_s: A[float, bounded(0, 150, "walking speed")] = 1.4
-    height_m: A[float, bounded(1.1, 22.5, "antenna height")] = 1.5
+    height_m: A[float, bounded(1, 22.5, "antenna height; indoors, above the floor")] = 1.5
     refresh_m: A[float, bounded(0.01, 100, "distance moved between updates of the gains")] = 3.0
     load_log_sd: A[float, bounded(0, 2, "spread of a cell's log session rate")] = 0.5
     load_period_s: A[float, bounded(1, 1e6, "period of that drift")] = 50.0
+    spread: A[Literal["disc", "even"], about(SPREAD_MEANING)] | UnsetType = UNSET
+    min_distance_m: A[float, bounded(0, 1e4, "kept from the home site")] | UnsetType = UNSET
+    indoor_share: A[float, bounded(0, 1, "in buildings of 4 to 8 floors")] | UnsetType = UNSET
+    high_loss_share: A[float, bounded(0, 1, WALLS_MEANING)] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        self._unset(spread="disc", min_distance_m=0, indoor_share=0)
 
 
 class TrafficTrace(Section, frozen=True):

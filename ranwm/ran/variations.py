@@ -39,7 +39,8 @@ def unvaried(variation: Scenario, index: int, seed: int) -> Scenario:
 
 def _vary(base: Scenario, index: int, rng: np.random.Generator) -> Scenario:
     """Stored data sets rely on these draws and their order, since `unvaried` repeats them."""
-    cells, is_placed = base.cells, base.sites or any(t.cell for t in base.traces.values())
+    cells = base.cells
+    is_placed = base.sites or base.terrain_keys or any(t.cell for t in base.traces.values())
     if not is_placed and (wanted := CELL_COUNTS[index % len(CELL_COUNTS)]) != 3:
         cells = wanted
     changes: dict[str, Any] = {

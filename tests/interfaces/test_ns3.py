@@ -62,6 +62,8 @@ def test_every_user_has_a_ue_of_its_own_in_its_cell_and_ues_are_reused():
         ({"radio.bandwidth_mhz": 40}, "radio.bandwidth_mhz is 40"),
         ({"radio.slot_s": 0.0005}, "cannot take radio.slot_s"),
         ({"radio.link": [[0, 2]], "radio.max_efficiency": 3}, "radio.max_efficiency, radio.link"),
+        ({"network.sectors": 2, "users.indoor_share": 1}, "network.sectors, users.indoor_share"),
+        ({"radio.model": "inh"}, "cannot take radio.model"),
         ({"network.cells": 57}, "network.cells is 57"),
         ({"slices.files.users": 5000}, "users in a cell is 5,001"),
     ],

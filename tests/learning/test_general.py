@@ -270,3 +270,21 @@ def test_adapt_keeps_the_old_model_if_training_made_it_worse(run, refused, tmp_p
     assert "not causal-cell" in refused(
         "adapt --scenario s.toml --start-from causal-cell --out other"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "reason"),
+    [
+        ("causal-any", {}, None),
+        ("causal-any", {"users.indoor_share": 0.5}, "users.indoor_share"),
+        ("causal-any", {"radio.link": "lte"}, "lte link with network.sectors"),
+        ("causal", {}, "network.sectors"),
+        ("causal-cell", {"network.sectors": 1, "users.spread": "even"}, "users.spread"),
+        ("causal", {"network.sectors": 1, "radio.line_of_sight": "random"}, "radio.line_of_sight"),
+    ],
+)
+def test_on_a_terrain_a_planner_decides_or_says_why_not(name, changes, reason):
+    scenario = NOMINAL.replace({"network.sectors": 3, "control.episode_s": 2}).replace(changes)
+    found = evaluate([name], [scenario], episodes=1)["controllers"][name]
+    assert found["handed_over"] == bool(reason)
+    assert (reason or "") in " ".join(found["handed_over_because"])

@@ -229,6 +229,21 @@ def test_a_small_cells_users_are_where_they_are(visit, tmp_path):
     assert drawn[:, 0] == pytest.approx(simulator.users()["x_m"], abs=0.02)
 
 
+def test_sectors_are_drawn_apart_and_can_be_chosen(visit, tmp_path):
+    scene = Scenario.load("3gpp_umi").replace({"network.cells": 9, "control.episode_s": 2})
+    play(tmp_path / "a.html", ["lookahead"], [scene], seed=3)
+    page = visit(tmp_path / "a.html")
+    ground = page.evaluate("state.scene.ground")
+    ahead = np.subtract(ground["cells_m"], ground["sites_m"]) @ [1, 1j]
+    assert np.angle(ahead, deg=True) == pytest.approx([30, 150, -90] * 3, abs=1)
+    canvas = page.locator("#maps canvas").first
+    place = (
+        "(c) => new Projection(c, state.scene.ground.extent_m).place(state.scene.ground.cells_m[4])"
+    )
+    canvas.click(position=dict(zip("xy", canvas.evaluate(place), strict=True)))
+    assert "Choose cell 4 again" in page.inner_text(".caption")
+
+
 def test_a_hostile_name_is_text_and_a_phone_needs_no_sideways_scroll(visit, player):
     page = visit(player, width=375, has_touch=True)
     assert page.inner_text("#maps h2") == f"{HOSTILE} under causal-cell"

@@ -14,6 +14,15 @@ EVERYTHING = NOMINAL.replace(
         "files": FILES | {"weight": 0.2, "min_share": 0.1, "max_share": 0.6},
     },
 )
+STREETS = EVERYTHING.replace(
+    network={"cells": 9, "sectors": 3, "wraparound": True},
+    radio={"model": "uma", "line_of_sight": "random", "shadowing": True, "power_dbm": 46},
+    users={"spread": "even", "indoor_share": 0.5, "min_distance_m": 35},
+)
+HALL = EVERYTHING.replace(
+    network={"cells": 4, "sectors": 2, "site_spacing_m": 30},
+    radio={"model": "inf", "line_of_sight": "random", "shadowing": True},
+).replace(network={"hall_length_m": 70, "hall_width_m": 40})
 
 
 def hold(simulator, theta, seconds):

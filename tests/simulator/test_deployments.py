@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ALARMS, EVERYTHING, FILES, NOMINAL, hold, random_theta
+from helpers import ALARMS, EVERYTHING, FILES, HALL, NOMINAL, STREETS, hold, random_theta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -177,15 +177,21 @@ NEW_KEYS = {
 }
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
     st.fixed_dictionaries({key: st.sampled_from(values) for key, values in NEW_KEYS.items()}),
     st.sampled_from(RULES),
+    st.sampled_from([EVERYTHING, EVERYTHING, STREETS, HALL]),
 )
-def test_any_mix_of_keys_conserves_jobs_and_bits_across_threads_forks_and_rollouts(changes, rule):
-    scenario = EVERYTHING.replace(changes)
+def test_any_mix_of_keys_conserves_jobs_and_bits_across_threads_forks_and_rollouts(
+    changes, rule, base
+):
+    scenario = base.replace(changes)
     whole = Simulator(scenario, [1, 2], rule, threads=2, record_jobs=True)
-    alone, thetas = Simulator(scenario, [2], rule), random_theta(whole, scenario.steps(5), 3)
+    alone, thetas = (
+        Simulator(scenario, [2], rule),
+        random_theta(whole, scenario.steps(5), scenario.cells),
+    )
     observations = whole.run(thetas)[0]
     np.testing.assert_array_equal(alone.fork().run(thetas[1:])[0], observations[1:])
 

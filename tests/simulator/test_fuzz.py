@@ -6,12 +6,12 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 import pytest
-from helpers import EVERYTHING, NOMINAL, random_theta
+from helpers import EVERYTHING, HALL, NOMINAL, STREETS, random_theta
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from ransim_fast import InputError, Scenario, Simulator
+from ransim_fast import InputError, Scenario, Simulator, sites
 from ransim_fast.adhoc.scenario import AdHocScenario
 from ransim_fast.adhoc.traces import Trace
 from ransim_fast.engine import capacity
@@ -66,9 +66,12 @@ def mangled(draw, texts):
 
 def values_by_key(kind, key=""):
     """Every numeric key with values from its range, the ends included."""
-    kind = kind.types[0] if isinstance(kind, info.UnionType) else kind
-    kind = kind.type if isinstance(kind, info.Metadata) else kind
-    if isinstance(kind, info.StructType) and not key.endswith("trace"):
+    if isinstance(kind, info.Metadata):
+        yield from values_by_key(kind.type, key)
+    elif isinstance(kind, info.UnionType):
+        for own in kind.types:
+            yield from values_by_key(own, key)
+    elif isinstance(kind, info.StructType) and not key.endswith("trace"):
         for field in kind.fields:
             yield from values_by_key(field.type, f"{key}.{field.encode_name}".lstrip("."))
     elif isinstance(kind, info.DictType):
@@ -107,15 +110,39 @@ def exercise(scenario, rule="queue"):
 @given(
     st.lists(st.one_of(*values_by_key(info.type_info(Scenario))), max_size=6),
     st.sampled_from(RULES),
-    st.sampled_from([NOMINAL, EVERYTHING]),
+    st.sampled_from([NOMINAL, EVERYTHING, STREETS, HALL]),
 )
 def test_any_values_in_range(changes, rule, scenario):
     burst = {"slice": "ai", "cell": 0, "start_s": 1, "duration_s": 1, "sessions": 2}
     base = scenario.replace(bursts=[burst])
     if any(key.startswith("sites") for key, _ in changes):
-        base = base.replace(sites=[{"x_m": 0, "y_m": 0}, {"x_m": 0, "y_m": 0}])
+        plain = {"network.wraparound": False, "users.spread": "disc"}
+        base = base.replace(plain, sites=[{"x_m": 0, "y_m": 0}, {"x_m": 3, "y_m": 0}])
     with suppress(InputError):
         exercise(base.replace(dict(changes)), rule)
+
+
+GEOMETRY = [
+    values
+    for table in info.type_info(Scenario).fields
+    if table.name in ("network", "sites", "radio", "users")
+    for values in values_by_key(table.type, table.name)
+]
+SITE = {"x_m": 0, "y_m": 0, "azimuth_deg": 0}
+
+
+@fuzzed
+@given(
+    st.lists(st.one_of(GEOMETRY), max_size=12),
+    st.sampled_from([STREETS, HALL, HALL.replace(sites=[SITE]), NOMINAL.replace(sites=[SITE])]),
+)
+def test_any_terrain(changes, scenario):
+    for change in changes:  # one by one, so that a misfit does not end the try
+        with suppress(InputError):
+            scenario = scenario.replace(dict([change]))
+    assert np.isfinite(sites.coupling(scenario)).all()
+    with suppress(InputError):
+        exercise(scenario)
 
 
 @fuzzed

@@ -121,8 +121,10 @@ def _is_same(scenario: Scenario, origin: Origin) -> bool:
 
 @lru_cache(maxsize=256)
 def _too_far(scenario: Scenario, origin: Origin) -> str | None:
-    for key in sorted(_differing(scenario, origin.scenario)):
-        if not _matches(key, (*FREE_KEYS, *LEEWAY)):
+    # Mean efficiency does not sum up a terrain, so no key of one is free.
+    terrain = dict(scenario.terrain_keys.items() ^ origin.scenario.terrain_keys.items())
+    for key in sorted({*_differing(scenario, origin.scenario), *terrain}):
+        if key in terrain or not _matches(key, (*FREE_KEYS, *LEEWAY)):
             return f"its {key} is not that of {origin.scenario.name}"
     now, then = _traits(scenario), _traits(origin.scenario)
     stated = {key for key in now.keys() & then.keys() if None not in (now[key], then[key])}
@@ -141,7 +143,7 @@ def _traits(scenario: Scenario) -> dict[str, Any]:
     """Its keys, with the load of each slice and the mean efficiency that all radio keys come to."""
     probe = Simulator(disclosed(scenario), range(math.ceil(PROBED_CELLS / scenario.cells)))
     efficiency = scenario.layout.view(probe.warmup)["spectral_efficiency"].mean()
-    site_load = sum(site.load for site in scenario.sites) / scenario.cells if scenario.sites else 1
+    site_load = sum(scenario.site_loads) / scenario.cells
     loads = {
         f"slices.{name}.jobs_per_s": item.load * item.nominal_jobs_per_s * site_load
         for name, item in scenario.slices.items()

@@ -43,6 +43,8 @@ def _unmodelled(scenario: Scenario) -> list[str]:
         for name, item in scenario.slices.items()
         if item.kind == "compute"
     ]
+    if terrain := ", ".join(scenario.terrain_keys):
+        causes.append(f"it has only plain sites in streets, so it cannot take {terrain}")
     if radio.bandwidth_mhz not in links.LTE_PRBS:
         widths = ", ".join(map(str, links.LTE_PRBS))
         causes.append(f"radio.bandwidth_mhz is {radio.bandwidth_mhz:g}, and LTE has {widths}")

@@ -3,29 +3,53 @@
 
 function placeAt(canvas, { ground }, [x, y]) {
   const projection = new Projection(canvas, ground.extent_m);
-  const gaps = ground.sites_m.map((site) => projection.place(site)).map((at) => Math.hypot(at[0] - x, at[1] - y));
+  const gaps = ground.cells_m.map((cell) => projection.place(cell)).map((at) => Math.hypot(at[0] - x, at[1] - y));
   return 1 + gaps.indexOf(Math.min(...gaps));
+}
+
+// A sector's mark stands ahead of its site, in a fan as wide as its beam.
+function paintSector(pen, [x, y], centre) {
+  const [east, north] = [centre[0] - x, centre[1] - y];
+  const [reach, azimuth] = [1.4 * Math.hypot(east, north), Math.atan2(north, east)];
+  if (!reach) return;
+  const arc = [-3, -2, -1, 0, 1, 2, 3].map((k) => azimuth + (k / 6) * (65 / 360) * TAU)
+    .map((angle) => [x + reach * Math.cos(angle), y + reach * Math.sin(angle)]);
+  pen.faded(0.2, () => pen.paint((c) => [[x, y], ...arc].forEach((at) => c.lineTo(...pen.place(at))), "blue"));
+  pen.mark(pen.place([x, y]), 2.5, DISC, "ink");
+}
+
+// With wraparound, a user hears the copy of its site that is nearest.
+function nearestCopy({ sites_m, shifts_m }, cell, [x, y]) {
+  const copies = shifts_m.map(([east, north]) => [sites_m[cell][0] + east, sites_m[cell][1] + north]);
+  const gaps = copies.map((copy) => Math.hypot(copy[0] - x, copy[1] - y));
+  return copies[gaps.indexOf(Math.min(...gaps))];
 }
 
 // Returns a line of text about the step.
 function paintMap(canvas, { ground }, map, step, place) {
   const pen = new Pen(canvas, ground.extent_m);
-  const sites = ground.sites_m.map((site) => pen.place(site));
+  const cells = ground.cells_m.map((cell) => pen.place(cell));
   const spacing = ground.spacing_m * Math.min(...pen.perMetre);
   const radius = Math.max(5, Math.min(16, 0.13 * spacing));
   const isRoomy = radius >= 13;
   const chosen = place - 1;
   const emphasised = (cell, draw) => pen.faded(place && cell !== chosen ? 0.35 : 1, draw);
   const halo = Math.max(2.2 * radius, Math.min(0.5 * spacing, 70));
-  if (place) pen.faded(0.16, () => pen.mark(sites[chosen], halo, DISC, "blue"));
+  if (ground.hall_m) {
+    const [[left, bottom], [right, top]] = [[0, 0], ground.hall_m].map((corner) => pen.place(corner));
+    pen.paint((c) => c.rect(left, top, right - left, bottom - top), null, "grey", 2);
+  }
+  ground.sites_m.forEach((site, cell) => paintSector(pen, site, ground.cells_m[cell]));
+  if (place) pen.faded(0.16, () => pen.mark(cells[chosen], halo, DISC, "blue"));
 
-  const users = ground.users[step].map(([x, y, cell, slice]) => ({ at: pen.place([x, y]), cell, slice }));
-  for (const { at, cell } of users) emphasised(cell, () => pen.lines([[at, sites[cell]]], "grey", 1));
+  const users = ground.users[step].map(([x, y, cell, slice]) => (
+    { at: pen.place([x, y]), site: pen.place(nearestCopy(ground, cell, [x, y])), cell, slice }));
+  for (const { at, site, cell } of users) emphasised(cell, () => pen.lines([[at, site]], "grey", 1));
   for (const { at, cell, slice } of users) {
     emphasised(cell, () => pen.mark(at, isRoomy || cell === chosen ? 3.5 : 2, slice, ground.colours[slice]));
   }
 
-  sites.forEach(([x, y], cell) => {
+  cells.forEach(([x, y], cell) => {
     const { load, power_db, edge_jobs, announced, handed_over } = Object.fromEntries(
       Object.entries(map.cells).map(([name, values]) => [name, values[step][cell]]));
     pen.mark([x, y], radius, DISC, "paper", "faint", 3);
@@ -43,8 +67,8 @@ function paintMap(canvas, { ground }, map, step, place) {
     }
   });
   if (place) {
-    pen.ring(sites[chosen], halo, 1, "blue", 2.5);
-    pen.text(`cell ${chosen}`, [sites[chosen][0], Math.max(14, sites[chosen][1] - halo - 5)], "center", 14, "bold");
+    pen.ring(cells[chosen], halo, 1, "blue", 2.5);
+    pen.text(`cell ${chosen}`, [cells[chosen][0], Math.max(14, cells[chosen][1] - halo - 5)], "center", 14, "bold");
   }
 
   let words = `${users.length} users.`;

@@ -142,14 +142,18 @@ def _service(tape: Tape) -> dict[str, Any]:
 
 def _ground(tape: Tape) -> dict[str, Any]:
     """What no controller can change."""
-    scenario, sites_m = tape.scenario, sites.positions_m(tape.scenario)
-    reach_m = scenario.users.radius_m
-    gaps_m = np.linalg.norm(sites_m[:, None] - sites_m, axis=-1)
-    across_m = np.ptp(sites_m, axis=0).min() + 2 * reach_m
+    scenario, cells_m = tape.scenario, sites.centres_m(tape.scenario)
+    boxes_m, shifts_m = sites.home_boxes_m(scenario), sites.wrap_shifts_m(scenario)
+    south_west_m, north_east_m = boxes_m[:, :2].min(0), boxes_m[:, 2:].max(0)
+    gaps_m = np.linalg.norm(cells_m[:, None] - cells_m, axis=-1)
+    across_m = (north_east_m - south_west_m).min()
     return {
-        "sites_m": rounded_m(sites_m, across_m),
-        "spacing_m": float(gaps_m[gaps_m > 0].min(initial=2 * reach_m)),
-        "extent_m": [*(sites_m.min(0) - reach_m).tolist(), *(sites_m.max(0) + reach_m).tolist()],
+        "sites_m": rounded_m(sites.positions_m(scenario), across_m),
+        "cells_m": rounded_m(cells_m, across_m),
+        "shifts_m": rounded_m(np.c_[shifts_m.real, shifts_m.imag], across_m),
+        "hall_m": sites.hall_m(scenario),
+        "spacing_m": float(gaps_m[gaps_m > 0].min(initial=(boxes_m[:, 2] - boxes_m[:, 0]).max())),
+        "extent_m": [*south_west_m.tolist(), *north_east_m.tolist()],
         "colours": [colour(index) for index in range(len(scenario.slices))],
         "users": [
             rounded_m(now[["x_m", "y_m", "cell", "slice"]].tolist(), across_m) for now in tape.users
@@ -177,7 +181,8 @@ def _key(tape: Tape, has_handovers: bool) -> list[tuple[str, str, str]]:
     scenario, has_groups = tape.scenario, bool(tape.field("announced_sessions").any())
     return [
         *((SYMBOLS[i % 4], colour(i), f"{own} user") for i, own in enumerate(scenario.slices)),
-        ("—", "grey", "to its cell"),
+        ("—", "grey", "to its cell" + ", or its nearest copy" * bool(scenario.network.wraparound)),
+        *[("◀", "blue", "a sector, from its site")] * bool(sites.aims(scenario).any()),
         ("◔", "ink", "ring: cell load"),
         ("●", "orange", "fill: power"),
         *[("▮", "pink", "jobs at a GPU")] * _has_gpus(scenario),

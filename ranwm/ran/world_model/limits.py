@@ -21,6 +21,10 @@ def outside_training(scenario: Scenario) -> str | None:
 
     benchmarks/handover.py checks these limits, and that other traits need none.
     """
+    if scenario.users.indoor_share:
+        return "it has users.indoor_share, and the model knows no users behind walls"
+    if scenario.radio.link == "lte" and scenario.terrain_keys:
+        return f"the model knows no lte link with {', '.join(scenario.terrain_keys)}"
     items = scenario.slices.values()
     offered = sum(profile.mean_jobs_per_s(item) * item.size_mbit for item in items)
     computed = sum(profile.mean_jobs_per_s(item) for item in items if item.kind == "compute")

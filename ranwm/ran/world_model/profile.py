@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ransim_fast import Scenario, sites
+from ransim_fast.engine.config import engine_for
 from ransim_fast.radio import links
 from ransim_fast.rules import KINDS
 from ransim_fast.scenario import STUDY_CELLS, population
 from ransim_fast.scenario.sections import Slice
 
 PROBES = 32  # places in a cell at which its link is worked out
+TERRAIN_PROBES = 256  # drawn users, who differ far more
 LOW_POWER = 0.1
 
 
 class LinkSurvey(NamedTuple):
-    """Spectral efficiency at the probes, as (cells, probes), without shadowing."""
+    """Spectral efficiency at the probes, as (cells, probes). Only a terrain's are shadowed."""
 
     alone: np.ndarray  # full power, and silent neighbours
     usual: np.ndarray  # full power, and neighbours busy half of the time
@@ -31,14 +33,21 @@ def squash(ratio: np.ndarray | float) -> np.ndarray:
     return np.log(np.add(ratio, 0.01)) / 2 + 1
 
 
-@lru_cache(maxsize=16)
-def survey(scenario: Scenario) -> LinkSurvey:
+def _probed_gains(scenario: Scenario) -> np.ndarray:
+    """(cells, probes, cells), over the noise."""
+    if scenario.terrain_keys:
+        return engine_for(scenario).survey(TERRAIN_PROBES).astype(float)
     turn = np.arange(PROBES)
     golden_angle = math.pi * (3 - math.sqrt(5))
     spiral = np.sqrt((turn + 0.5) / PROBES) * np.exp(1j * golden_angle * turn)
     places = sites.positions_m(scenario) @ [1, 1j]
     ground_m = np.abs((places[:, None] + scenario.users.radius_m * spiral)[..., None] - places)
-    gains = 10 ** (sites.snr_db(scenario, ground_m) / 10)
+    return 10 ** (sites.snr_db(scenario, ground_m) / 10)
+
+
+@lru_cache(maxsize=16)
+def survey(scenario: Scenario) -> LinkSurvey:
+    gains = _probed_gains(scenario)
     signal = gains.max(-1)
     others = gains.sum(-1) - signal
     cases = [(1, 0), (1, 0.5), (1, 1), (LOW_POWER, 0), (LOW_POWER, 1)]
@@ -145,13 +154,13 @@ def _timing(scenario: Scenario) -> list[np.ndarray | float]:
 def _cells(scenario: Scenario) -> list[np.ndarray | float]:
     link, radio = survey(scenario), scenario.radio
     usual = link.usual.mean(-1)
-    load = np.array([site.load for site in scenario.sites] or [1.0] * scenario.cells)
+    load = np.array(scenario.site_loads)
     return [
         *(2 * np.log(each.mean(-1) / usual) for each in (link.alone, link.low_alone)),
         *log_slowness(scenario),
         np.log(np.quantile(link.usual, 0.1, axis=-1) / usual) + 1,
         np.log(usual / links.best_efficiency(radio)).clip(-2) * 2 + 1,
-        float(radio.shadowing) * (1 - 0.5 * radio.line_of_sight),
+        float(radio.shadowing) * (1 - 0.5 * (radio.line_of_sight is True)),
         math.sqrt(10 * links.timing_of(radio).block_error_rate),
         float(radio.link == "lte"),
         sites.coupling(scenario).sum(1) / 3,

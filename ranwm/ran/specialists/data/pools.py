@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ransim_fast import Scenario, cost
-from ransim_fast.sites import positions_m
+from ransim_fast.sites import coupling, positions_m
 from ranwm.learning.holdout import is_held_out
 from ranwm.ran.specialists.data.dataset import Dataset
 from ranwm.runtime.shards import open_checked
@@ -50,7 +50,8 @@ def make_pools(datasets: Sequence[Dataset], names: Sequence[str]) -> tuple[list[
             forked_steps = arrays["branch_seconds"][:] if "branch_seconds" in names else np.zeros(0)
             shapes = tuple(array.shape[2:] for array in arrays.values())
             unit_prices = repr(cost.prices(cost.unweighted(shard.scenario)))
-            key = (positions_m(shard.scenario).tobytes(), unit_prices, shapes)
+            places = positions_m(shard.scenario).tobytes() + coupling(shard.scenario).tobytes()
+            key = (places, unit_prices, shapes)
             held_out = is_held_out(shard.seeds, VALIDATION_EVERY)
             for split, chosen in zip(splits, (~held_out, held_out), strict=True):
                 if chosen.any():
