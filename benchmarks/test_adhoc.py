@@ -61,7 +61,8 @@ def test_1000_nodes_beside_100(benchmark, best_s, keep, sized, name):
     keep("time per node ÷ at 100 nodes", large_s / small_s)
     idle_mb = three_rounds_mb(name, 100, 1)
     if benchmark.enabled:
-        small_mb, large_mb = three_rounds_mb(name, 100, 4000), three_rounds_mb(name, 1000, 400)
+        total = 40_000 if name == "g-rssm" else 400_000  # nodes
+        small_mb, large_mb = (three_rounds_mb(name, n, total // n) for n in (100, 1000))
         keep(
             "memory per node ÷ at 100 nodes", (large_mb - idle_mb) / (small_mb - idle_mb), at_most=2
         )

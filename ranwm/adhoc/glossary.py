@@ -23,7 +23,7 @@ TERMS = {
 }
 POLICIES = {
     "g-rssm": "A policy learned only inside a graph world model, with no protocol beneath it. It "
-    "sees every link and battery, and holds the coverage asked of it.",
+    "sees every link and battery, and steers to the coverage asked of it.",
     "wm-cluster": "A protocol learned inside a world model. Nodes know only their batteries and "
     "their neighbours' beacons. It holds the coverage asked of it, and no more, to live longer.",
     "savings": "The protocol of wm-cluster with nothing learned: a node changes role whenever its "

@@ -123,6 +123,8 @@ def test_the_tiny_study_makes_every_policy(run, refused, small):
         assert "no world model" in refused(f"adhoc validate --policies s/{name}")
     line = "adhoc evaluate --policies s/g-rssm s/g-rssm-flat s/g-rssm-model-free --duration-s 30"
     assert all(row["served_rounds"] > 0 for row in run(line)["mean"].values())
+    line_of_both = "adhoc train --data s/data --policy g-rssm --memoryless --out m"
+    assert "memoryless is for wm-cluster" in refused(line_of_both)
     assert "exactly 50 nodes, not 60" in refused(f"{line} --nodes 60")
     for name, coupling in (("model-free", None), ("wm-cluster", "neighbours")):
         fresh = seeded(lambda: Agent(coupling, 50, False)).state_dict()  # noqa: B023
