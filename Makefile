@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python
 # A .venv belongs to one interpreter and one folder. This names both, if the Python is new enough.
 OWNER := $(shell $(PYTHON) -c 'import os, sys, zlib; assert sys.version_info >= (3, 15); \
   print(zlib.crc32(repr([sys.version, sys.base_prefix, os.getcwd()]).encode()))' 2>/dev/null)
