@@ -33,8 +33,8 @@ class KeepingTargets(Wrapper):
         promises, unseen = debts.promises, np.zeros((), bool)
         if state.step:
             assert state.familiarity
-            latest = state.familiarity.screen(history)[1].observations[:, -1]
-            fields = state.scenario.layout.view(latest)
+            _, latest = state.familiarity.screen(History(*(past[:, -1:] for past in history)))
+            fields = state.scenario.layout.view(latest.observations[:, 0])
             # No price reaches a cell that the rule decides for.
             served = promises.served(lambda name: np.where(state.handed_over, np.nan, fields[name]))
             debts, unseen = debts.after(served), np.isnan(served.got) & promises.is_kept

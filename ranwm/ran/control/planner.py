@@ -20,6 +20,7 @@ from ranwm.ran.control.own import as_world_model
 from ranwm.ran.control.proposing import Proposing, Searching
 from ranwm.ran.control.receding import PlanState
 from ranwm.ran.control.world_model import Forecast, PricedModel, WorldModel, checked_history
+from ranwm.ran.targets.service import targets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +74,7 @@ class Planner(Controller):
     def familiarity(self, scenario: Scenario) -> Familiarity:
         """A model that trained on given scenarios answers only for those near them."""
         if why := (self.experience or self.model).outside_training(scenario):
-            has_targets = any(
-                s.target_on_time or s.target_mbit_per_s for s in scenario.slices.values()
-            )
-            dropped = " The rule does not steer to targets." * has_targets
+            dropped = " The rule does not steer to targets." * bool(targets_of(scenario))
             return Unfamiliar(f"The scenario is unlike the model's training: {why}.{dropped}")
         return self.model.familiarity(scenario)
 
